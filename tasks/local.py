@@ -13,6 +13,7 @@ import numpy as np
 
 from helixbox.tasks.contract import (
     ONE_CORE,
+    CancelFlag,
     FileRef,
     Handle,
     Host,
@@ -55,20 +56,25 @@ class LocalRunner(Runner):
         self._running: set[Future[Any]] = set()
         self._unfinished: set[Future[Any]] = set()
 
-    def __enter__(self) -> "LocalRunner":
+    def __enter__(self: T) -> T:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
 
     def close(self) -> None:
+        self.stop()
+        self._folder.cleanup()
+
+    def stop(self) -> TaskContext:
+        """Cancels unfinished tasks. Returns a context for last work on what is in the store."""
         with self._lock:
             self._cancel[0] = 1
             running = list(self._running)
         wait(running, STOP_SECONDS)
         for handle in self._unfinished.copy():
             self._fail(handle, InterruptedError())
-        self._folder.cleanup()
+        return self._context(np.zeros(1, np.uint8), on_gpu=False)
 
     @property
     def store(self) -> FolderStore:
@@ -115,6 +121,10 @@ class LocalRunner(Runner):
     def recall(self, key: str) -> Any:
         return self._shelf.recall(key, self._store) if self._shelf else None
 
+    def _context(self, cancel: CancelFlag, on_gpu: bool) -> TaskContext:
+        folder = Path(self._folder.name)
+        return TaskContext(self._store, cancel, self._advance, on_gpu, folder, self._host)
+
     def _advance(self, work: float) -> None:
         with self._lock:
             now = self._progress
@@ -134,11 +144,7 @@ class LocalRunner(Runner):
                     raise InterruptedError
                 self._running.add(handle)
             values = [each.result() if isinstance(each, Future) else each for each in arguments]
-            folder = Path(self._folder.name)
-            context = TaskContext(
-                self._store, self._cancel, self._advance, on_gpu, folder, self._host
-            )
-            handle.set_result(task(context, *values))
+            handle.set_result(task(self._context(self._cancel, on_gpu), *values))
         except BaseException as error:
             self._fail(handle, error)
         finally:

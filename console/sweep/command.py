@@ -4,17 +4,19 @@ import argparse
 import os
 import tempfile
 from collections.abc import Mapping
+from contextlib import closing
 from pathlib import Path
 
-from helixbox.analyses.devices import local_runner
+from helixbox.analyses.devices import local_pool
 from helixbox.analyses.inputs import store_input
-from helixbox.analyses.registry import Inputs
+from helixbox.analyses.registry import Inputs, Outputs
 from helixbox.analyses.sweep import job
 from helixbox.analyses.sweep.attachments import EARLIER, sort_attachments
 from helixbox.analyses.sweep.earlier import RESULTS
 from helixbox.analyses.sweep.macro import MAX_MACRO_BYTES, read_macro
 from helixbox.analyses.sweep.options import SweepOptions
 from helixbox.analyses.sweep.plan import load_plan
+from helixbox.analyses.sweep.stopping import StoppableRunner
 from helixbox.analyses.sweep.tables import FAILED
 from helixbox.console.arguments import (
     add_analysis_flags,
@@ -24,7 +26,12 @@ from helixbox.console.arguments import (
 from helixbox.console.messages import note
 from helixbox.console.progress import ProgressBars
 from helixbox.console.sweep.gathering import after_job, gather
-from helixbox.console.sweep.saving import check_results_folder, save_results
+from helixbox.console.sweep.saving import (
+    check_results_folder,
+    free_folder,
+    rerun_tasks,
+    save_results,
+)
 from helixbox.formats.archives import MAX_BYTES
 from helixbox.formats.output import write_output
 from helixbox.formats.tsv import tsv_chunks
@@ -89,9 +96,11 @@ def main(words: list[str]) -> int:
         if saves:
             check_results_folder(Path(arguments.output))
 
+        is_rerun = f"{EARLIER}/{RESULTS}" in attachments
+
         def save(outputs: Mapping[str, Path]) -> int:
-            rerun = options if f"{EARLIER}/{RESULTS}" in attachments else None
-            save_results(Path(arguments.output), outputs, rerun)
+            folder = Path(arguments.output)
+            save_results(folder, outputs, rerun_tasks(folder, options) if is_rerun else None)
             if FAILED in outputs:
                 note("to run the failed tasks alone, repeat the command with --rerun-failed")
             return int(FAILED in outputs)
@@ -106,7 +115,10 @@ def main(words: list[str]) -> int:
             attachments |= fetch_previous(arguments.server, after, store)
         bars = ProgressBars(quiet=arguments.quiet)
         device = options.device if saves else "cpu"
-        with local_runner(arguments.threads, device, bars.watcher(macro.name)) as runner:
+        with (
+            closing(local_pool(arguments.threads, device)) as pool,
+            StoppableRunner(pool, bars.watcher(macro.name)) as runner,
+        ):
             runner.store.borrow(Path(scratch), [macro.file])
             files = {
                 key: store_input(runner.store, it, MAX_BYTES) for key, it in attachments.items()
@@ -114,10 +126,31 @@ def main(words: list[str]) -> int:
             if arguments.dry_run:
                 return _list_tasks(runner, Inputs(macro, files, ()), options)
             with bars.showing():
-                outputs = job.run(runner, Inputs(macro, files, ()), options, note)
+                try:
+                    outputs = job.run(runner, Inputs(macro, files, ()), options, note)
+                except KeyboardInterrupt:
+                    _keep_finished(runner, options, Path(arguments.output), is_rerun)
+                    raise
             for message in outputs.notes:
                 note(message)
-            return save({it.name: runner.store.path(it.file) for it in outputs.files.values()})
+            return save(_paths(runner, outputs))
+
+
+def _paths(runner: LocalRunner, outputs: Outputs) -> dict[str, Path]:
+    return {each.name: runner.store.path(each.file) for each in outputs.files.values()}
+
+
+def _keep_finished(
+    runner: StoppableRunner, options: SweepOptions, folder: Path, is_rerun: bool
+) -> None:
+    if remains := runner.remains(options):
+        folder = folder if is_rerun else free_folder(folder)
+        save_results(
+            folder, _paths(runner, remains.outputs), remains.finished if is_rerun else None
+        )
+        again = "repeat the command" + f" with -o {folder} --rerun-failed" * (not is_rerun)
+        done = f"{len(remains.finished):,} of the tasks finished, and are in {folder}"
+        note(f"{done}. To go on, {again}")
 
 
 def _list_tasks(runner: LocalRunner, inputs: Inputs, options: SweepOptions) -> int:

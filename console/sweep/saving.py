@@ -2,7 +2,8 @@
 
 import csv
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from itertools import count
 from pathlib import Path
 
 from helixbox.analyses.sweep.earlier import FOLDERS, RESULTS
@@ -23,8 +24,24 @@ def check_results_folder(folder: Path) -> None:
         raise InputError(problem, source=str(folder / FOLDERS), remedy="Give -o another folder.")
 
 
-def save_results(folder: Path, outputs: Mapping[str, Path], rerun: SweepOptions | None) -> None:
-    """`outputs` are by name. `rerun` are the options of a run that adds to the earlier one."""
+def free_folder(folder: Path) -> Path:
+    """A sweep that is stopped must not replace a whole one."""
+    if not (folder / RESULTS).exists():
+        return folder
+    return next(each for number in count(1) if not (each := folder / f"stopped-{number}").exists())
+
+
+def rerun_tasks(folder: Path, options: SweepOptions) -> set[int]:
+    """Those that the options name, or else the failed ones."""
+    if chosen := options.chosen_ranges():
+        return {number for each in chosen for number in each}
+    with (folder / RESULTS).open(encoding="utf-8-sig", errors="replace", newline="") as table:
+        rows = csv.DictReader(table, delimiter="\t")
+        return {int(row["task"]) for row in rows if row["status"] not in ("0", "", None)}
+
+
+def save_results(folder: Path, outputs: Mapping[str, Path], rerun: Iterable[int] | None) -> None:
+    """`outputs` are by name. `rerun` are the tasks of a run that adds to the earlier one."""
     with staged(folder) as stage:
         for name, path in outputs.items():
             if name in TABLES_AND_TEXTS:
@@ -38,13 +55,8 @@ def save_results(folder: Path, outputs: Mapping[str, Path], rerun: SweepOptions 
                 shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def _outdated(folder: Path, rerun: SweepOptions | None) -> list[Path]:
+def _outdated(folder: Path, rerun: Iterable[int] | None) -> list[Path]:
     paths = [folder / name for name in TABLES_AND_TEXTS if name != RESULTS]
-    if not rerun:
+    if rerun is None:
         return [*paths, folder / FOLDERS]
-    numbers = {str(number) for chosen in rerun.chosen_ranges() for number in chosen}
-    if not numbers:
-        with (folder / RESULTS).open(encoding="utf-8-sig", errors="replace", newline="") as table:
-            rows = csv.DictReader(table, delimiter="\t")
-            numbers = {row["task"] for row in rows if row["status"] not in ("0", "", None)}
-    return [*paths, *(folder / FOLDERS / number for number in numbers)]
+    return [*paths, *(folder / FOLDERS / str(number) for number in rerun)]

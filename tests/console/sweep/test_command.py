@@ -196,6 +196,45 @@ def test_a_task_cannot_spoil_its_batch(sweep):
     assert Path("out/tasks/4/d/f").exists()
 
 
+def stop_in_task(number, *words):
+    """Of five on one thread. Returns what the command said."""
+    here = Path.cwd()
+    hang = f"if [ -e {here}/hang-@TASK@ ]; then rm {here}/hang-@TASK@; exec sleep 600; fi"
+    macro = "##EXPLOSION(1) = WRITE_RANGE[1,5,1]\n##FIGURE(n) = (\\d+)\n"
+    write({"m.sh": f"{macro}{hang}\necho @TASK@ | tee -a {here}/ran\n", f"hang-{number}": ""})
+    command = [HELIXBOX, "sweep", "m.sh", "-o", "out", "--threads=1", "--server=", *words]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        eventually(lambda: not Path(f"hang-{number}").exists())
+        process.terminate()
+        said = process.communicate()[1]
+    assert process.returncode == -signal.SIGTERM
+    return said
+
+
+def test_a_stopped_sweep_keeps_its_finished_tasks_and_goes_on_from_there(sweep):
+    assert "2 of the tasks finished" in stop_in_task(3)
+    assert table(RESULTS, "status", "n") == [("0", "1"), ("0", "2"), *[("130", "")] * 3]
+    stop_in_task(5, "--rerun-failed")
+    assert table("out/failed.tsv", "task", "problem") == [("5", "stopped")]
+    sweep(Path("m.sh").read_text(), "--rerun-failed")
+    assert table(RESULTS, "n") == Path("ran").read_text().split() == list("12345")
+    assert [Path(f"out/tasks/{n}/stdout").read_text() for n in "12345"] == [
+        f"{n}\n" for n in "12345"
+    ]
+
+
+def test_a_stopped_sweep_takes_nothing_from_earlier_results(sweep):
+    stop_in_task(5)
+    before = tree_of(Path("out"))
+    assert "-o out/stopped-1 --rerun-failed" in stop_in_task(2)
+    assert table("out/stopped-1/results.tsv", "status") == ["0", *["130"] * 4]
+    shutil.rmtree("out/stopped-1")
+    assert tree_of(Path("out")) == before
+    stop_in_task(3, "--only=2,3")
+    assert table(RESULTS, "n") == ["1", "2", "3", "4", ""]
+    assert Path("out/tasks/3/stdout").read_text() == "3\n"
+
+
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_stopping_the_command_stops_its_tasks_and_leaves_no_results(tmp_path, number):
     pid = tmp_path / "pid"
