@@ -82,8 +82,11 @@ class Cutter:
         self._text = next(self._texts, "")
         self.lines = 0
 
-    def has_more(self) -> bool:
-        return bool(self._text)
+    def has_more(self, lines: int = 1) -> bool:
+        """Whether at least so many are left. It reads that far ahead."""
+        while self._text.count("\n") < lines and (more := next(self._texts, "")):
+            self._text += more
+        return self._text.count("\n") >= lines
 
     def take(self, lines: int) -> Iterator[str]:
         goal = self.lines + lines

@@ -61,12 +61,22 @@ def split_reads(
     ):
         cutter, pieces = fastq.Cutter(shell.until_cancelled(blocks), source.name), []
         while cutter.has_more():
-            reads = splitting.portion_sizes(next(sizes), bases_per_read)
-            pieces.append(_cut(context.store, cutter, (lines_per_read * each for each in reads)))
+            portions = _portions(cutter, next(sizes), bases_per_read, lines_per_read)
+            pieces.append(_cut(context.store, cutter, portions))
         if cutter.lines % lines_per_read:
             problem = "the mates stand in turn, but the last read has none"
             raise InputError(problem, source=source.name, remedy="Check that the file is complete.")
         return shell.done(pieces)
+
+
+def _portions(
+    cutter: fastq.Cutter, reads: int, bases_per_read: int, lines_per_read: int
+) -> Iterator[int]:
+    """In lines. The file's end joins this chunk if it would be too short for one of its own."""
+    yield from (lines_per_read * each for each in splitting.portion_sizes(reads, bases_per_read))
+    least = lines_per_read * splitting.MIN_READS
+    if reads >= splitting.MIN_READS and not cutter.has_more(least):
+        yield least
 
 
 def _cut(store: Store, cutter: fastq.Cutter, lines_of_portions: Iterable[int]) -> Piece:

@@ -65,14 +65,20 @@ def test_a_mapper_that_fails_while_it_is_fed_is_quoted(files, fastp_runs, tmp_pa
         call(tmp_path / "out", *files.usual)
 
 
+@pytest.mark.parametrize(
+    "limits",
+    [{"PORTION_BASES": 1_300_000}, {"MIN_CHUNK_BASES": 1_300_000, "MIN_READS": 10_000}],
+    ids=["second portion", "end of the file"],
+)
 def test_the_adapter_found_in_the_first_portion_is_cut_from_all(
-    files, fastp_runs, tmp_path, monkeypatch
+    limits, files, fastp_runs, tmp_path, monkeypatch
 ):
     rng, genome = random.Random(1), GENOME["chr1"]
     starts = (rng.randrange(len(genome) - 60) for _ in range(14_000))
     reads = [[(genome[at : at + rng.randint(40, 60)] + TRUSEQ)[:100]] for at in starts]
     (path := tmp_path / "short.fq").write_bytes(fastq(reads, 1))
-    monkeypatch.setattr(splitting, "PORTION_BASES", 1_300_000)
+    for name, value in limits.items():
+        monkeypatch.setattr(splitting, name, value)
     found = call(tmp_path / "out", "--reference", files.reference, "--reads", path)
     assert fastp_runs[0] > 10_000 > fastp_runs[1]  # fastp looks for an adapter only in so many
     mapped = tool("samtools", "view", found.folder / "short.bam").splitlines()
