@@ -8,8 +8,8 @@ fail() { echo "helixbox: error: $*" >&2; exit 1; }
 
 [ "$(id -u)" = 0 ] || fail "run 'sudo make install'."
 [ -d /run/systemd/system ] || fail "this machine does not run systemd. Use 'helixbox serve'."
-"$SYSTEM_PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 10))' ||
-    fail "Helixbox needs Python 3.10 or later. Name one with SYSTEM_PYTHON=..."
+"$SYSTEM_PYTHON" -c 'import sys; sys.exit(not (3, 10) <= sys.version_info < (3, 15))' ||
+    fail "Helixbox needs Python 3.10 to 3.14. Name one with SYSTEM_PYTHON=..."
 case $("$SYSTEM_PYTHON" -c 'import sys; print(sys.base_prefix)') in
 /home/* | /root/*) fail "services cannot read a Python in a home folder. Set SYSTEM_PYTHON." ;;
 esac
