@@ -1,7 +1,6 @@
 """Benchmarks of `helixbox kmers` against Python's Counter, and against Jellyfish."""
 
 import subprocess
-import sys
 import time
 from collections import Counter
 from functools import partial
@@ -20,12 +19,6 @@ from helixbox.formats.sequences import read_sequences
 LENGTHS = (3, 6, USUAL_LENGTH["protein"])
 SMALL_BLOCK = 100_003
 REPEATS = 3
-
-# A child's peak starts from its parent's, so a small process stands between.
-_PEAK_KILOBYTES = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def kmers(bench: Bench) -> None:
@@ -110,13 +103,12 @@ def kmers_memory(bench: Bench) -> None:
                 lines[:, -1] = ord("\n")
                 file.write(lines.tobytes())
         command: Command = [HELIXBOX, "kmers", path, "-o", folder, "--threads", "1", "--quiet"]
-        start = time.perf_counter()
-        peak = int(subprocess.check_output([sys.executable, "-c", _PEAK_KILOBYTES, *command]))
-        seconds, size = time.perf_counter() - start, millions * 10**6
+        run, size = run_once(command), millions * 10**6
         dictionary = Dictionary(made := folder / "chromosome.h5")
         totals = {f"{k}": total == size - k + 1 for k, total in dictionary.totals.items()}
         bench.report.row(
-            *(f"{size:,}", f"{seconds:.1f}", peak // 1000, made.stat().st_size // 10**6),
+            *(f"{size:,}", f"{run.seconds:.1f}", f"{run.peak_megabytes:.0f}"),
+            made.stat().st_size // 10**6,
             bench.report.agreement(totals),
         )
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -20,15 +21,12 @@ class Run:
 
 
 def run_once(command: Command, environment: Mapping[str, str] | None = None) -> Run:
-    start = time.perf_counter()
-    with subprocess.Popen(
-        command, stdout=subprocess.DEVNULL, env={**os.environ, **(environment or {})}
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        raise subprocess.CalledProcessError(process.returncode, command)
-    return Run(time.perf_counter() - start, usage.ru_maxrss / 1000)
+    """GNU time starts it, since a child of this process would inherit its peak of memory."""
+    with tempfile.NamedTemporaryFile() as peak:
+        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
+        variables, start = {**os.environ, **(environment or {})}, time.perf_counter()
+        subprocess.run(timed, stdout=subprocess.DEVNULL, env=variables, check=True)
+        return Run(time.perf_counter() - start, int(peak.read()) / 1000)
 
 
 def medians(repeats: int, *runs: Callable[[], Run]) -> list[Run]:

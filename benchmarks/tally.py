@@ -3,8 +3,6 @@
 import csv
 import math
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Callable
 from functools import partial
@@ -18,12 +16,6 @@ from benchmarks.mapped_reads import Genome, write_reads
 from benchmarks.measure import HELIXBOX, Command, Report, Run, against_bar, medians, run_once
 from benchmarks.pileup import pileup_cells, tally_cells
 from helixbox.analyses.tally import Tally, build
-
-# A process starts with the peak of its parent, so a small one stands in between.
-_PEAK = (
-    "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def tally_build(bench: Bench) -> None:
@@ -91,8 +83,8 @@ def tally_cohort(bench: Bench) -> None:
         "coverage": [HELIXBOX, "tally", "coverage", tally, "-o", scratch / "coverage.tsv"],
     }
     for name, command in commands.items():
-        start, peak = time.perf_counter(), _peak_megabytes(command)
-        report.row(name, f"{time.perf_counter() - start:.1f}", f"{peak:.0f}")
+        run = run_once(command)
+        report.row(name, f"{run.seconds:.1f}", f"{run.peak_megabytes:.0f}")
 
     report.table(
         "Opening it and reading 100 bases of 50 samples, all arrays, in ms",
@@ -121,14 +113,10 @@ def tally_memory(bench: Bench) -> None:
         genome = Genome.random(covered * 10**6, length * 10**6)
         write_reads(bam, genome, 3)
         command = _build(genome.write(bench.scratch / "ref.fa"), tally, bam, "--threads", "1")
-        start, built = time.perf_counter(), _peak_megabytes(command)
-        seconds, size = time.perf_counter() - start, tally.stat().st_size / 1e6
-        called = _peak_megabytes(
-            [HELIXBOX, "tally", "call", tally, "--threads", "1", "-o", "/dev/null"]
-        )
-        bench.report.row(
-            length, covered, f"{seconds:.2f}", f"{built:.0f}", f"{called:.0f}", f"{size:.2f}"
-        )
+        built, size = run_once(command), tally.stat().st_size / 1e6
+        called = run_once([HELIXBOX, "tally", "call", tally, "--threads", "1", "-o", "/dev/null"])
+        peaks = (f"{each.peak_megabytes:.0f}" for each in (built, called))
+        bench.report.row(length, covered, f"{built.seconds:.2f}", *peaks, f"{size:.2f}")
 
 
 def tally_published(bench: Bench) -> None:
@@ -193,10 +181,6 @@ def _against_rhdf5(theirs: Path, ours: Path) -> dict[str, bool]:
 
 def _build(reference: Path, tally: Path, *more: str | Path) -> Command:
     return [HELIXBOX, "tally", "build", "--quiet", "--reference", reference, "-o", tally, *more]
-
-
-def _peak_megabytes(command: Command) -> float:
-    return int(subprocess.check_output([sys.executable, "-S", "-c", _PEAK, *command])) / 1000
 
 
 def _milliseconds(work: Callable[[], object]) -> float:
