@@ -34,6 +34,7 @@ ADDRESS_CHECK_SECONDS = 2.0
 BROWSE_SECONDS = 10.0
 MAX_MASTERS = 16
 
+_RIVAL_SECONDS = 0.5  # for which a name's further answers are awaited
 _IP_MULTICAST_ALL = 49  # from <linux/in.h>
 _log = logging.getLogger(__name__)
 # It warns, with a traceback, whenever its goodbye cannot leave from an address that has gone.
@@ -60,16 +61,19 @@ def announce_pages(
     return _announce(host, service, name, port, {"path": "/"}, server=name)
 
 
-def resolve_local(host: str, names: Iterable[str], seconds: float) -> dict[str, str]:
+def resolve_local(host: str, names: Iterable[str], seconds: float) -> dict[str, list[str]]:
     """The addresses of those NAME.local that answer on the networks that `host` stands for.
 
-    A stock board announces no service, but answers to its name.
+    A stock board announces no service, but answers to its name. Boards that start together can
+    hold one name, until they hear of each other.
     """
 
     async def ask(asker: Zeroconf, name: str) -> list[str]:
         with suppress(zeroconf.Error):
             resolver = AddressResolverIPv4(f"{name}.")
-            await resolver.async_request(asker, 1000 * seconds, DNSQuestionType.QM)
+            if await resolver.async_request(asker, 1000 * seconds, DNSQuestionType.QM):
+                await asyncio.sleep(_RIVAL_SECONDS)
+                resolver.load_from_cache(asker)
             return resolver.parsed_addresses(IPVersion.V4Only)
         return []
 
@@ -85,7 +89,7 @@ def resolve_local(host: str, names: Iterable[str], seconds: float) -> dict[str, 
     except OSError as error:
         _log.warning("cannot ask for names by mDNS: %s", error)
         return {}
-    return {name: found[0] for name, found in zip(wanted, answers, strict=True) if found}
+    return {name: sorted(found) for name, found in zip(wanted, answers, strict=True) if found}
 
 
 class MasterFinder:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 
 from helixbox.daemon.discovery import own_addresses, resolve_local
 from helixbox.daemon.protocol.provisioning import Probe
@@ -74,21 +76,29 @@ def locate(services: Services, host: str) -> Machine:
 def probe(services: Services, hosts: Sequence[str]) -> list[Probe]:
     for host in hosts:
         parse_host(host)
-    found = {host: host for host in hosts} or _stock_boards(services)
     with ThreadPoolExecutor(BOARDS_AT_ONCE) as pool:
-        return list(pool.map(lambda host: _probe(services, host, found[host]), found))
+        if hosts:
+            return list(pool.map(partial(_probe, services), dict.fromkeys(hosts)))
+        answers = _ask_mdns(services, STOCK_NAMES)
+        found = pool.map(partial(_holders, services), answers, answers.values())
+        # One that is just giving up a name has answered to two.
+        return list({each.address: each for each in chain.from_iterable(found)}.values())
 
 
-def _stock_boards(services: Services) -> dict[str, str]:
-    """The master may well have such a name itself."""
-    answers, own = _ask_mdns(services, STOCK_NAMES), own_addresses("0.0.0.0")
-    return {name: address for name, address in answers.items() if address not in own}
+def _holders(services: Services, name: str, addresses: list[str]) -> list[Probe]:
+    """The master may well have such a name itself. A board with Wi-Fi shows one key twice."""
+    own = own_addresses("0.0.0.0")
+    probes = (_probe(services, each) for each in addresses if each not in own)
+    holders = list({each.fingerprint: each for each in probes}.values())
+    if len(holders) == 1 and own.isdisjoint(addresses):
+        holders[0].host = name
+    return holders
 
 
-def _probe(services: Services, host: str, where: str) -> Probe:
+def _probe(services: Services, host: str) -> Probe:
     result = Probe(host=host)
     try:
-        machine = locate(services, where)
+        machine = locate(services, host)
         result.address, result.board = machine.address, machine.board
         shown = read_host_key(machine.address, machine.port)
         result.fingerprint = fingerprint(shown)
@@ -111,14 +121,14 @@ def _resolve(services: Services, name: str) -> str:
         return str(ipaddress.IPv4Address(name))
     is_local = name.lower().endswith(".local")
     if (is_local or "." not in name) and name != "localhost":
-        for address in _ask_mdns(services, [name if is_local else f"{name}.local"]).values():
-            return address
+        for addresses in _ask_mdns(services, [name if is_local else f"{name}.local"]).values():
+            return addresses[0]
     if not is_local:
         with suppress(OSError, UnicodeError):
             return socket.gethostbyname(name)
     raise UnreachableError(f"no machine answers to the name {name}. Give its address")
 
 
-def _ask_mdns(services: Services, names: Sequence[str]) -> dict[str, str]:
+def _ask_mdns(services: Services, names: Sequence[str]) -> dict[str, list[str]]:
     settings = services.settings
     return resolve_local(settings.board_host, names, MDNS_SECONDS) if settings.mdns else {}

@@ -5,9 +5,11 @@ import json
 import os
 import pty
 import subprocess
+from contextlib import ExitStack
 
 import pytest
 
+from helixbox.daemon.discovery import announce_pages
 from helixbox.daemon.protocol.provisioning import Addition, NewBoard, Run
 from helixbox.provisioning import l4t, layout
 from helixbox.provisioning.bundles import Shelf
@@ -66,6 +68,17 @@ def test_stock_boards_are_found_by_their_local_names(farm):
     shown = {each["address"]: each["fingerprint"] for each in listed}
     for board in (farm.one, farm.two):
         assert shown[board.address] == board.run(f"ssh-keygen -lf {layout.HOST_KEY}").split()[1]
+
+
+def test_boards_that_share_a_name_are_all_found(farm):
+    def hosts():
+        return {each["host"] for each in json.loads(farm.boards_command("find", "--json").stdout)}
+
+    with ExitStack() as stack:
+        for board in (farm.one, farm.two):
+            with board.machine.network():
+                stack.enter_context(announce_pages(board.address, "orin", 80, secure=False))
+        eventually(lambda: {farm.one.address, farm.two.address} < hosts())
 
 
 def test_no_password_goes_to_a_host_key_that_was_not_confirmed(farm):
