@@ -48,10 +48,9 @@ def show() -> str:
 
 
 @pages.get("/cluster/boards/<board_id>")
-def show_board(board_id: str) -> str:
-    board = services().boards.find(board_id)
-    board.presence = services().cluster.presence().get(board.id)
-    return render_template("board.html", board=board, **_history(board.id))
+def show_board(board_id: str, **more: object) -> str:
+    board = api.get_board(services(), board_id)
+    return render_template("board.html", board=board, **more, **_history(board.id))
 
 
 @pages.post("/cluster/boards/<board_id>/<any(adopt, drain, resume, ban, remove):action>")
@@ -70,8 +69,7 @@ def rename(board_id: str) -> ResponseReturnValue:
     try:
         services().boards.rename(board_id, request.form["name"].strip())
     except InputError as error:
-        board, errors = services().boards.find(board_id), {"name": sentence(str(error))}
-        return render_template("board.html", board=board, errors=errors, **_history(board.id)), 422
+        return show_board(board_id, errors={"name": sentence(str(error))}), 422
     return redirect(url_for(".show_board", board_id=board_id), 303)
 
 

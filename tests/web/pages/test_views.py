@@ -58,6 +58,13 @@ def test_an_admin_bans_renames_and_removes_a_board(site, visit):
     assert site.boards.all() == []
 
 
+def test_a_board_is_still_shown_as_connected_when_its_new_name_is_refused(site, visit):
+    board = site.add_board("orin", celsius=71.4)
+    page = visit("admin").post(f"/cluster/boards/{board.id}/rename", name="a b").text
+    assert all(words in page for words in ("cannot be called", "Working", "71 °C"))
+    assert "Remove" not in page
+
+
 def test_history_takes_means_sums_power_and_leaves_gaps(site):
     history, one = site.services.history, site.add_board("one", watts=5.0, celsius=40)
     site.add_board("two", watts=7.0, celsius=60)
