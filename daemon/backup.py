@@ -3,7 +3,6 @@
 The first member gives the backup's format, and the last has every other's SHA-256.
 """
 
-import errno
 import hashlib
 import io
 import os
@@ -22,7 +21,7 @@ from typing import IO, Any
 from helixbox.daemon.journal import Journal
 from helixbox.daemon.state_folder import StateFolder
 from helixbox.daemon.store import MasterStore
-from helixbox.tasks.errors import DiskFullError, HelixboxError, InputError
+from helixbox.tasks.errors import DiskFullError, HelixboxError, InputError, is_disk_full
 from helixbox.tasks.store import CHUNK_BYTES
 
 FORMAT = 1
@@ -94,7 +93,7 @@ def restore(state: StateFolder, source: IO[bytes], name: str, *, force: bool = F
                     (new.path / member).unlink()
             return _contents(new.journal, sums)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise DiskFullError(f"the disk of {state.path} has no room for {name}") from error
         raise HelixboxError(f"{name} could not be restored: {error.strerror or error}") from error
 

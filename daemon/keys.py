@@ -1,6 +1,5 @@
 """What master and boards must do alike: keys, a board's id and proof, and the terms of TLS."""
 
-import errno
 import hashlib
 import ssl
 from pathlib import Path
@@ -11,7 +10,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import Encoding, PrivateFormat, PublicFormat
 
 from helixbox.tasks.durable import replacing
-from helixbox.tasks.errors import DiskFullError, HelixboxError, InputError
+from helixbox.tasks.errors import DiskFullError, HelixboxError, InputError, is_disk_full
 
 _SIGNATURE = ec.ECDSA(hashes.SHA256())
 
@@ -76,7 +75,7 @@ def write_private(path: Path, content: bytes) -> None:
         with replacing(path) as file:
             file.write(content)
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise DiskFullError(f"{path} cannot be written: the disk is full") from error
         raise HelixboxError(f"{path} cannot be written: {error.strerror}") from error
 

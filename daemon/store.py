@@ -5,7 +5,6 @@ folder. Clean-up looks at that time and deletes under the exclusive lock, so it 
 that someone is about to record in the journal.
 """
 
-import errno
 import fcntl
 import hashlib
 import os
@@ -19,7 +18,7 @@ from typing import IO
 from helixbox.daemon.errors import TooLargeError
 from helixbox.tasks.contract import FileRef
 from helixbox.tasks.durable import locked, sync
-from helixbox.tasks.errors import DiskFullError, InputError
+from helixbox.tasks.errors import DiskFullError, InputError, is_disk_full
 from helixbox.tasks.store import CHUNK_BYTES, describe_stream
 
 DIGEST = re.compile(r"[0-9a-f]{64}")
@@ -170,7 +169,7 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise DiskFullError(f"the master's disk is full. {_REMEDY}") from error
         raise
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from helixbox.tasks.errors import HelixboxError, InputError
+from helixbox.tasks.errors import HelixboxError, InputError, is_disk_full
 
 _STANDARD_OUTPUT = ("-", "/dev/stdout")
 _OPEN_DESCRIPTORS = ("/dev/stderr", "/dev/fd/", "/proc/self/fd/")
@@ -60,7 +60,7 @@ def write_output(path: str | os.PathLike[str], chunks: Iterable[bytes]) -> None:
         raise
     except OSError as error:
         shown = "standard output" if name == "-" else name
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             reason = "the disk is full. Free some space, or write elsewhere."
         else:
             reason = f"{error.strerror or error}."

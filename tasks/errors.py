@@ -1,5 +1,7 @@
 """The errors that reach users as a message rather than a traceback."""
 
+import errno
+
 
 class HelixboxError(Exception):
     """A failure that is explained in words. The command exits with status 1."""
@@ -45,3 +47,8 @@ class DiskFullError(HelixboxError):
 
 class UnsuitableBoardError(HelixboxError):
     """This machine cannot run the job's tasks, for want of a program, say. Another may."""
+
+
+def is_disk_full(error: BaseException) -> bool:
+    """A quota that is used up counts too."""
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)

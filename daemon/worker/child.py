@@ -5,7 +5,6 @@ to ask for one, a number for work done, a `Checkpoint`, and at the end an outcom
 Its arguments are its connection and its folder for temporary files.
 """
 
-import errno
 import os
 import pickle
 import queue
@@ -35,11 +34,16 @@ from helixbox.daemon.protocol.attempts import (
 )
 from helixbox.daemon.worker.priority import LOWEST_PRIORITY, lower_session
 from helixbox.tasks.contract import FileRef, TaskContext
-from helixbox.tasks.errors import DiskFullError, HelixboxError, InputError, UnsuitableBoardError
+from helixbox.tasks.errors import (
+    DiskFullError,
+    HelixboxError,
+    InputError,
+    UnsuitableBoardError,
+    is_disk_full,
+)
 from helixbox.tasks.store import FolderStore
 
 _REPORT_SECONDS = 0.5
-_OUT_OF_SPACE = (errno.ENOSPC, errno.EDQUOT)
 
 
 class _Store(FolderStore):
@@ -118,7 +122,7 @@ class Slot:
         except MemoryError:
             return Failed("asked for more memory than the board has")
         except Exception as error:
-            if isinstance(error, OSError) and error.errno in _OUT_OF_SPACE:
+            if is_disk_full(error):
                 return DISK_FULL
             return Failed(f"failed with {type(error).__name__}: {error}", traceback.format_exc())
 

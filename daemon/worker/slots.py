@@ -1,7 +1,6 @@
 """Runs attempts in long-lived child processes, within the board's cores and memory."""
 
 import dataclasses
-import errno
 import signal
 import threading
 from collections.abc import Iterator
@@ -20,6 +19,7 @@ from helixbox.daemon.protocol.models import Hardware
 from helixbox.daemon.worker.cache import Cache
 from helixbox.daemon.worker.transfers import STOPPED, AttemptEndedError, Mover
 from helixbox.tasks.contract import FileRef, Host
+from helixbox.tasks.errors import is_disk_full
 
 IDLE_SECONDS = 50
 CANCEL_SECONDS = 1.0
@@ -118,7 +118,7 @@ class Slots:
         except AttemptEndedError as ended:
             outcome = ended.outcome
         except OSError as error:
-            full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            full = is_disk_full(error)
             outcome = attempts.DISK_FULL if full else attempts.Setback(f"the board failed: {error}")
         finally:
             del self.assignments[attempt]
