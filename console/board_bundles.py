@@ -14,9 +14,7 @@ from helixbox.daemon.protocol.provisioning import BundleInfo
 from helixbox.formats.output import check_writable, write_output
 from helixbox.provisioning.platforms import Platform
 from helixbox.tasks.errors import InputError
-from helixbox.tasks.store import read_chunks
-
-_CHUNK_BYTES = 1 << 20
+from helixbox.tasks.store import CHUNK_BYTES, read_chunks
 
 
 def add_actions(command: Command) -> None:
@@ -43,7 +41,7 @@ def add_actions(command: Command) -> None:
 
 def fetch_bundle(client: Client, platform: Platform, target: Path) -> None:
     def receive(reply: BaseHTTPResponse) -> None:
-        write_output(target, reply.stream(_CHUNK_BYTES))
+        write_output(target, reply.stream(CHUNK_BYTES))
 
     client.transport.exchange("GET", f"/provisioning/bundles/{platform}", receive)
 

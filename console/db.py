@@ -21,7 +21,7 @@ from helixbox.console.annotations import add_annotation_flag, annotation_files
 from helixbox.console.blast.databases import read_ids
 from helixbox.console.connection import Command, connect, for_each
 from helixbox.console.messages import note
-from helixbox.console.remote import scratch, submitted, upload_large
+from helixbox.console.remote import submitted, upload_large
 from helixbox.console.tables import moment, print_json, print_lines, print_table, printable, size
 from helixbox.console.waiting import Watch, be_patient
 from helixbox.daemon.errors import ForbiddenError
@@ -29,7 +29,7 @@ from helixbox.daemon.protocol.client import Client
 from helixbox.daemon.protocol.models import FileInfo
 from helixbox.formats.output import check_writable, write_output
 from helixbox.tasks.errors import HelixboxError, InputError
-from helixbox.tasks.store import CHUNK_BYTES, load_chunks
+from helixbox.tasks.store import CHUNK_BYTES, load_chunks, scratch_store
 
 _URL_SCHEMES = ("http://", "https://", "ftp://")
 _SILENCE_SECONDS = 120
@@ -124,7 +124,7 @@ def _sequences(source: str, kind: Kind | None) -> Iterator[tuple[str, str | None
 
     A URL is fetched here rather than by the master, which may have no way out of the lab.
     """
-    with scratch() as store:
+    with scratch_store() as store:
         if source.lower().startswith(_URL_SCHEMES):
             # Every user sees where a database is from, and a login or a query may be a secret.
             shown = re.sub(r"(?<=://)[^/]*@|\?.*", "", source)
@@ -172,7 +172,7 @@ def _extract(arguments: argparse.Namespace) -> None:
     if bool(ids) == arguments.all:
         raise InputError("give either ids or --all")
     check_writable(arguments.output)
-    with connect(arguments) as client, scratch() as store:
+    with connect(arguments) as client, scratch_store() as store:
         wanted = [each.encode(errors="replace").decode() for each in ids] or None
         fasta = store.create(partial(client.extract, arguments.name, wanted))
         write_output(arguments.output, load_chunks(store, fasta))

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import get_args
 
 from helixbox.console.connection import Command, connect
-from helixbox.console.remote import scratch, upload_large
+from helixbox.console.remote import upload_large
 from helixbox.console.tables import moment, print_json, print_table, size
 from helixbox.console.waiting import be_patient
 from helixbox.daemon.errors import ForbiddenError
 from helixbox.daemon.protocol.models import Architecture, NewModule
 from helixbox.formats.archives import MAX_BYTES, pack_folder
+from helixbox.tasks.store import scratch_store
 
 _OTHER_NAMES = {"arm64": "aarch64", "amd64": "x86_64", "x86-64": "x86_64"}
 
@@ -51,7 +52,7 @@ def _list(arguments: argparse.Namespace) -> None:
 def _add(arguments: argparse.Namespace) -> None:
     named = {key: getattr(arguments, key) for key in ("name", "version", "architecture")}
     new = NewModule(**named, digest="0" * 64)  # A bad name is told before the upload.
-    with connect(arguments) as client, scratch() as store:
+    with connect(arguments) as client, scratch_store() as store:
         if not client.me().is_admin:
             raise ForbiddenError("only an admin may add a module")
         be_patient(client)

@@ -3,7 +3,6 @@
 import argparse
 import os
 import signal
-import tempfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
@@ -31,7 +30,7 @@ from helixbox.formats.file_names import folders_of
 from helixbox.formats.output import write_output
 from helixbox.formats.text import open_input, source_name
 from helixbox.tasks.errors import HelixboxError, InputError
-from helixbox.tasks.store import FolderStore, load_chunks
+from helixbox.tasks.store import load_chunks, scratch_store
 
 CANCEL_SECONDS = 3.0
 
@@ -132,7 +131,7 @@ def _with_notes_told(job: Job) -> Job:
 def save_outputs(client: Client, job: Job, paths: Mapping[str, str]) -> None:
     """Nothing is written until every file has arrived and been checked."""
     paths = {kind: path for kind, path in paths.items() if kind not in job.exported}
-    with scratch() as store:
+    with scratch_store() as store:
         files = {kind: store.create(partial(client.download, job, kind)) for kind in paths}
         for kind, path in paths.items():
             write_output(path, load_chunks(store, files[kind]))
@@ -163,17 +162,11 @@ def download_into(stage: Path, client: Client, job: Job, paths: Mapping[str, str
             os.fsync(target.fileno())
 
 
-@contextmanager
-def scratch() -> Iterator[FolderStore]:
-    with tempfile.TemporaryDirectory(prefix="helixbox-") as folder:
-        yield FolderStore(Path(folder))
-
-
 def _upload(client: Client, source: str, max_bytes: int) -> FileInfo:
     """From a copy, since a pipe could not be sent again if the first try broke off."""
     if is_in_bucket(source):
         return CloudClient(client).borrow(printable(source))
-    with scratch() as store:
+    with scratch_store() as store:
         copy = store_input(store, source, max_bytes)
         name = printable(copy.name)
         try:
@@ -189,7 +182,7 @@ def upload_large(client: Client, source: str, max_bytes: int, name: str | None =
     if is_for_the_master(source):
         file = client.fetch(printable(source.removeprefix(ON_MASTER)))
         return FileInfo(name=printable(name or source.partition("?")[0]), **file.model_dump())
-    with scratch() as store:
+    with scratch_store() as store:
         name, path = printable(source_name(source, name)), Path(source)
         if source != "-" and os.path.isfile(source):  # noqa: PTH113
             open_input(source, name).close()

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import msgpack
 
-from helixbox.daemon.store import DIGEST
+from helixbox.tasks.contract import DIGEST
 from helixbox.tasks.store import files_in
 
 # File names that are not UTF-8 hold surrogates.

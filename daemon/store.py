@@ -8,7 +8,6 @@ that someone is about to record in the journal.
 import fcntl
 import hashlib
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -16,12 +15,11 @@ from pathlib import Path
 from typing import IO
 
 from helixbox.daemon.errors import TooLargeError
-from helixbox.tasks.contract import FileRef
+from helixbox.tasks.contract import DIGEST, FileRef
 from helixbox.tasks.durable import locked, sync
 from helixbox.tasks.errors import DiskFullError, InputError, is_disk_full
 from helixbox.tasks.store import CHUNK_BYTES, describe_stream
 
-DIGEST = re.compile(r"[0-9a-f]{64}")
 # The state folder keeps others out. An installed master shows its drivers the store alone.
 FILE_MODE = 0o640
 # No real SHA-256 starts so. Such a file is a user's object in a bucket, of unknown content.

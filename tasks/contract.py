@@ -5,6 +5,7 @@ data: numbers, text, tuples, lists and dataclasses of those. Bulk data goes by `
 may run twice, and must give the same result each time.
 """
 
+import re
 import tempfile
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
@@ -23,6 +24,8 @@ else:  # A command that only talks to a master starts sooner without numpy.
 
 T = TypeVar("T")
 T_co = TypeVar("T_co", covariant=True)
+
+DIGEST = re.compile(r"[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)

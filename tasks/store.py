@@ -12,7 +12,7 @@ import tempfile
 import threading
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
@@ -85,6 +85,12 @@ class FolderStore:
         finally:
             Path(name).unlink(missing_ok=True)
         return file
+
+
+@contextmanager
+def scratch_store() -> Iterator[FolderStore]:
+    with tempfile.TemporaryDirectory(prefix="helixbox-") as folder:
+        yield FolderStore(Path(folder))
 
 
 def describe_stream(stream: IO[bytes]) -> FileRef:

@@ -5,7 +5,6 @@ id, the version of the engines' layout, and whatever that prepared. The manifest
 """
 
 import json
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from functools import lru_cache, partial
@@ -20,7 +19,7 @@ from helixbox.analyses.search.alphabets import Kind, decode
 from helixbox.analyses.search.engine import SHARD_LETTERS, Sequences, Shard, load_layout
 from helixbox.analyses.search.reading import Entry, Texts, as_sequences, gather
 from helixbox.formats.text import excerpt
-from helixbox.tasks.contract import FileRef, Store
+from helixbox.tasks.contract import DIGEST, FileRef, Store
 from helixbox.tasks.errors import InputError
 from helixbox.tasks.store import CHUNK_BYTES, describe_stream, map_arrays, save_mappable
 
@@ -73,7 +72,7 @@ class Database:
             shards = [
                 ShardFile(**each | {"file": FileRef(**each["file"])}) for each in fields["shards"]
             ]
-            named = all(re.fullmatch("[0-9a-f]{64}", each.file.digest) for each in shards)
+            named = all(DIGEST.fullmatch(each.file.digest) for each in shards)
             if not (shards and named and fields["kind"] in SHARD_LETTERS):
                 raise _damaged(source)
             return cls(fields["kind"], fields["longest"], tuple(shards))

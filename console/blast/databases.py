@@ -1,8 +1,5 @@
 """`helixbox makeblastdb` and `blastdbcmd`, for pipelines that call them. A search needs neither."""
 
-import tempfile
-from pathlib import Path
-
 from helixbox.analyses.search.alphabets import Kind
 from helixbox.analyses.search.databases import make_named, named_folder, open_database
 from helixbox.analyses.search.packed import extract
@@ -12,7 +9,7 @@ from helixbox.console.messages import note
 from helixbox.formats.output import write_output
 from helixbox.formats.text import read_small_file, source_name
 from helixbox.tasks.errors import InputError
-from helixbox.tasks.store import FolderStore
+from helixbox.tasks.store import scratch_store
 
 KINDS: dict[str, Kind] = {"prot": "protein", "nucl": "nucleotide"}
 
@@ -60,13 +57,12 @@ def blastdbcmd(words: list[str]) -> int:
     ids = arguments.entry.split(",") if arguments.entry not in (None, "all") else None
     if arguments.entry_batch:
         ids = read_ids(arguments.entry_batch)
-    with tempfile.TemporaryDirectory(prefix="helixbox-") as scratch:
-        store = FolderStore(Path(scratch))
-        with open_database(store, arguments.db, KINDS.get(arguments.dbtype), note) as target:
-            if arguments.info:
-                write_output(arguments.out, [_info(target).encode(errors="replace")])
-            else:
-                write_output(arguments.out, extract(store, target.database, ids, target.name))
+    kind = KINDS.get(arguments.dbtype)
+    with scratch_store() as store, open_database(store, arguments.db, kind, note) as target:
+        if arguments.info:
+            write_output(arguments.out, [_info(target).encode(errors="replace")])
+        else:
+            write_output(arguments.out, extract(store, target.database, ids, target.name))
     return 0
 
 

@@ -51,12 +51,12 @@ from helixbox.daemon.protocol.replies import (
 )
 from helixbox.daemon.protocol.transport import Transport
 from helixbox.tasks.errors import HelixboxError
+from helixbox.tasks.store import CHUNK_BYTES, describe_stream
 
 T = TypeVar("T")
 
 BoardAction = Literal["adopt", "drain", "resume", "ban", "reboot", "poweroff"]
 
-_CHUNK_BYTES = 1 << 20
 _FETCH_POLL_SECONDS = 0.5
 
 
@@ -72,12 +72,10 @@ class Client:
     def upload(self, path: Path, name: str, *, unless_held: bool = False) -> FileInfo:
         """`name` is what the job's messages will call the file."""
         with path.open("rb") as file:
-            digest = hashlib.sha256()
-            while chunk := file.read(_CHUNK_BYTES):
-                digest.update(chunk)
+            digest = describe_stream(file).digest
             if unless_held:
                 with suppress(NotFoundError):
-                    held = self._call("GET", f"/uploads/{digest.hexdigest()}", Upload)
+                    held = self._call("GET", f"/uploads/{digest}", Upload)
                     return FileInfo(name=name, digest=held.digest, size=held.size)
             stored = self.transport.exchange(
                 "POST",
@@ -89,7 +87,7 @@ class Client:
                     "Content-Type": "application/octet-stream",
                 },
             )
-        if stored.digest != digest.hexdigest():
+        if stored.digest != digest:
             raise HelixboxError(f"{name} was damaged on its way to the master. Try again")
         return FileInfo(name=name, digest=stored.digest, size=stored.size)
 
@@ -136,7 +134,7 @@ class Client:
             digest = hashlib.sha256()
             target.seek(0)
             target.truncate()
-            for chunk in reply.stream(_CHUNK_BYTES):
+            for chunk in reply.stream(CHUNK_BYTES):
                 digest.update(chunk)
                 target.write(chunk)
             return digest.hexdigest()
@@ -168,7 +166,7 @@ class Client:
         self.transport.exchange(
             "POST",
             f"/databases/{_part(name)}/sequences",
-            lambda reply: target.writelines(reply.stream(_CHUNK_BYTES)),
+            lambda reply: target.writelines(reply.stream(CHUNK_BYTES)),
             body=SequenceRequest(ids=ids).model_dump_json().encode(),
             headers={"Content-Type": "application/json"},
         )

@@ -6,7 +6,6 @@ import threading
 from collections import Counter, OrderedDict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from functools import partial
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -16,7 +15,7 @@ from helixbox.daemon.worker.mirror import Mirror
 from helixbox.daemon.worker.transfers import AttemptEndedError
 from helixbox.tasks.contract import FileRef
 from helixbox.tasks.sandbox import remove_tree, temporary_tree
-from helixbox.tasks.store import CHUNK_BYTES
+from helixbox.tasks.store import read_chunks
 
 MAX_FILES = 50_000
 
@@ -91,9 +90,8 @@ class Cache:
         if not (signature := _signature(path)):
             return False
         if signature != self._verified.get(file.digest):
-            with path.open("rb") as stream:
-                if not is_named_by(file, _digest(iter(partial(stream.read, CHUNK_BYTES), b""))):
-                    return False
+            if not is_named_by(file, _digest(read_chunks(path))):
+                return False
             self._verified[file.digest] = signature
         return True
 

@@ -4,7 +4,6 @@ import ssl
 import threading
 import warnings
 from collections.abc import Iterable, Iterator
-from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from typing import Protocol
@@ -13,7 +12,7 @@ import urllib3
 
 from helixbox.daemon.protocol.attempts import Failed, FileMissing, Outcome, Setback
 from helixbox.tasks.contract import FileRef
-from helixbox.tasks.store import CHUNK_BYTES
+from helixbox.tasks.store import CHUNK_BYTES, read_chunks
 
 STOPPED = Setback("the attempt was stopped")
 
@@ -100,7 +99,7 @@ class Transfers:
             return self._pool.urlopen(
                 method,
                 f"/cluster/v1/files/{file.digest}",
-                body=_until(stop, _chunks(body)) if body else None,
+                body=_until(stop, read_chunks(body)) if body else None,
                 headers={"Content-Length": str(file.size)} if body else {},
                 preload_content=False,
             )
@@ -112,11 +111,6 @@ class Transfers:
                 return send()  # the master may have just closed an idle connection
             except urllib3.exceptions.HTTPError as error:
                 raise _broken(error) from error
-
-
-def _chunks(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as stream:
-        yield from iter(partial(stream.read, CHUNK_BYTES), b"")
 
 
 def _until(stop: threading.Event, chunks: Iterator[bytes]) -> Iterator[bytes]:
