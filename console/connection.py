@@ -9,11 +9,9 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import ValidationError
-
 from helixbox.console.messages import report
 from helixbox.daemon.protocol.client import Client
-from helixbox.daemon.protocol.replies import in_words
+from helixbox.daemon.protocol.replies import as_bad_input
 from helixbox.daemon.protocol.transport import UnreachableError, base_url
 from helixbox.daemon.state_folder import StateFolder, local_state
 from helixbox.systemd import ADMIN_GROUPS, CONSOLE_SOCKET, MASTER_STATE, is_installed
@@ -53,10 +51,8 @@ class Command:
 
     def run(self, words: list[str]) -> int:
         arguments = self._parser.parse_args(words, argparse.Namespace(**self._defaults))
-        try:
+        with as_bad_input():
             return arguments.run(arguments) or 0
-        except ValidationError as error:
-            raise InputError(in_words(error)) from None
 
 
 def add_json_flag(parser: argparse.ArgumentParser) -> None:

@@ -1,5 +1,7 @@
 """What the users' API adds to the daemon's own models: envelopes, small requests and statuses."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from pydantic import BaseModel, Field, ValidationError
@@ -114,3 +116,12 @@ def in_words(error: ValidationError) -> str:
         what = "there is no such field" if each["type"] == "extra_forbidden" else each["msg"]
         problems.append(f"{where or 'the request'}: {what[0].lower()}{what[1:]}")
     return "; ".join(problems)
+
+
+@contextmanager
+def as_bad_input() -> Iterator[None]:
+    """Turns a model's complaints into an InputError."""
+    try:
+        yield
+    except ValidationError as error:
+        raise InputError(in_words(error)) from None

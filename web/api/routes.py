@@ -7,15 +7,14 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from flask import Response, request
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
 from helixbox.daemon.errors import ForbiddenError, TooLargeError
 from helixbox.daemon.protocol.accounts import User
-from helixbox.daemon.protocol.replies import in_words
+from helixbox.daemon.protocol.replies import as_bad_input
 from helixbox.daemon.services import Services
-from helixbox.tasks.errors import InputError
 from helixbox.web.pages.access import signed_in
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
@@ -59,13 +58,11 @@ class Route:
         if self.admins_only:
             require_admin(user)
         given |= {"services": services, "user": user}
-        try:
+        with as_bad_input():
             if model := self.arguments.get("query"):
                 given["query"] = model.model_validate(request.args.to_dict())
             if model := self.arguments.get("body"):
                 given["body"] = _json_body(model)
-        except ValidationError as error:
-            raise InputError(in_words(error)) from None
         if "stream" in self.arguments:
             given["stream"] = request.stream
         result = self.handler(**{name: given[name] for name in self.arguments})

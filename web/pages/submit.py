@@ -1,7 +1,6 @@
 """The page that starts jobs, and what its script asks: what a file holds, uploads, and to run."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from importlib.resources import files
 from typing import Any
@@ -16,10 +15,10 @@ from helixbox.daemon.databases import Databases
 from helixbox.daemon.errors import ForbiddenError
 from helixbox.daemon.protocol.cloud import PlanRequest
 from helixbox.daemon.protocol.models import MAX_FILES_PER_REQUEST, FileInfo, JobRequest
-from helixbox.daemon.protocol.replies import in_words
+from helixbox.daemon.protocol.replies import as_bad_input
 from helixbox.daemon.services import cloud_of
 from helixbox.tasks.contract import FileRef
-from helixbox.tasks.errors import HelixboxError, InputError
+from helixbox.tasks.errors import HelixboxError
 from helixbox.web.pages.access import guarded_blueprint, services, user
 from helixbox.web.pages.forms import FormError, form_of, read_options
 from helixbox.web.pages.rendering import field_errors, sentence
@@ -80,7 +79,7 @@ def look_inside() -> ResponseReturnValue:
 @pages.route("/new/upload", methods=["GET", "PUT"])
 def upload() -> ResponseReturnValue:
     """Says how much has arrived, after adding the body at `offset` for a PUT."""
-    with _as_bad_input():
+    with as_bad_input():
         piece = _Piece.model_validate(request.args.to_dict())
     uploads, which = services().jobs.partial_uploads, (user(), piece.key, piece.size)
     if request.method == "GET":
@@ -163,7 +162,7 @@ def _cloud_choices() -> dict[str, Any] | None:
 def _job_request() -> JobRequest:
     options, body = _options(), request.get_json()
     del body["fields"]
-    with _as_bad_input():
+    with as_bad_input():
         wanted = JobRequest.model_validate(body | {"options": options})
     if wanted.analysis in READ_SEQUENCES:
         for file in wanted.inputs:
@@ -173,7 +172,7 @@ def _job_request() -> JobRequest:
 
 
 def _options() -> dict[str, Any]:
-    with _as_bad_input():
+    with as_bad_input():
         typed = _Typed.model_validate_json(request.get_data())
     return read_options(load_analysis(typed.analysis, services().settings.analyses), typed.fields)
 
@@ -194,11 +193,3 @@ def _check_sequences(file: FileInfo) -> None:
         content = services().store.path(stored).read_bytes()
         if problem := sniff(content, stored.size, file.name).problem:
             raise FormError({"(input)": problem})
-
-
-@contextmanager
-def _as_bad_input() -> Iterator[None]:
-    try:
-        yield
-    except ValidationError as error:
-        raise InputError(in_words(error)) from None
