@@ -174,3 +174,7 @@ def load_analysis(name: str, added: Mapping[str, str]) -> Analysis:
         )
     analysis: Analysis = pkgutil.resolve_name(known[name])
     return analysis
+
+
+def all_analyses(added: Mapping[str, str]) -> dict[str, Analysis]:
+    return {name: load_analysis(name, added) for name in {**BUILT_IN, **added}}

@@ -7,7 +7,7 @@ from typing import IO, cast
 from flask import Response, request, send_file
 from pydantic import Field, TypeAdapter
 
-from helixbox.analyses.registry import BUILT_IN, load_analysis
+from helixbox.analyses.registry import all_analyses
 from helixbox.daemon.protocol.accounts import User
 from helixbox.daemon.protocol.models import Job, JobProgress, JobRequest, JobState, LogLine, Request
 from helixbox.daemon.protocol.replies import (
@@ -43,8 +43,6 @@ class ProgressQuery(Request):
 @routes.add("GET", "/analyses")
 def list_analyses(services: Services) -> list[AnalysisInfo]:
     """The analyses that this master runs, with their options."""
-    added = services.settings.analyses
-    analyses = {name: load_analysis(name, added) for name in {**BUILT_IN, **added}}
     return [
         AnalysisInfo(
             name=name,
@@ -55,7 +53,7 @@ def list_analyses(services: Services) -> list[AnalysisInfo]:
             input_description=analysis.input_description,
             max_input_bytes=min(analysis.max_input_bytes, services.settings.max_upload_bytes),
         )
-        for name, analysis in analyses.items()
+        for name, analysis in all_analyses(services.settings.analyses).items()
     ]
 
 

@@ -11,11 +11,11 @@ from pydantic import BaseModel, TypeAdapter
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import Unauthorized
 
-from helixbox.daemon.errors import ForbiddenError, TooLargeError
+from helixbox.daemon.errors import TooLargeError
 from helixbox.daemon.protocol.accounts import User
 from helixbox.daemon.protocol.replies import as_bad_input
 from helixbox.daemon.services import Services
-from helixbox.web.pages.access import signed_in
+from helixbox.web.pages.access import require_admin, signed_in
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
@@ -97,11 +97,6 @@ def caller(services: Services) -> User:
         else "this needs a token, in the header 'Authorization: Bearer TOKEN'"
     )
     raise Unauthorized(problem, www_authenticate=WWWAuthenticate("bearer"))
-
-
-def require_admin(user: User) -> None:
-    if not user.is_admin:
-        raise ForbiddenError("only an admin may do this")
 
 
 def _json_body(model: type[BaseModel]) -> BaseModel:

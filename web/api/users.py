@@ -10,7 +10,8 @@ from helixbox.daemon.protocol.accounts import (
     UserChange,
 )
 from helixbox.daemon.services import Services
-from helixbox.web.api.routes import Routes, require_admin
+from helixbox.web.api.routes import Routes
+from helixbox.web.pages.access import require_admin
 
 routes = Routes()
 

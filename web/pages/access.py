@@ -63,11 +63,16 @@ def guarded_blueprint(name: str, module: str, *, admins_only: bool = False) -> B
             if request.method == "GET" and "text/html" in request.headers.get("Accept", ""):
                 return redirect(url_for("entry.sign_in", next=request.full_path.rstrip("?")))
             raise Unauthorized("You are signed out. Sign in again, and repeat this.")
-        if admins_only and not visitor.is_admin:
-            raise ForbiddenError("only an admin may do this")
+        if admins_only:
+            require_admin(visitor)
         return None
 
     return blueprint
+
+
+def require_admin(account: User) -> None:
+    if not account.is_admin:
+        raise ForbiddenError("only an admin may do this")
 
 
 def signed_in() -> User | None:

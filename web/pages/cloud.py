@@ -87,7 +87,7 @@ def edit_account(kind: str) -> ResponseReturnValue:
                 raise SettingError("there is an account of this name", source="name")
             check = _save(name, kind, old.settings if old else {})
         except SettingError as error:
-            errors = {str(error.source): f"{sentence(error.problem)}"}
+            errors = {str(error.source): sentence(error.problem)}
         except HelixboxError as error:
             is_of_file = isinstance(error, InputError) and not isinstance(error, ConflictError)
             errors = {"credentials" if is_of_file else "(account)": sentence(str(error))}

@@ -11,8 +11,13 @@ from helixbox.daemon.history import SPANS, WHOLE_CLUSTER, combined, values_of
 from helixbox.daemon.protocol.models import Board, JobRequest
 from helixbox.tasks.errors import InputError
 from helixbox.web.api import boards as api
-from helixbox.web.api.routes import require_admin
-from helixbox.web.pages.access import guarded_blueprint, local_address, services, user
+from helixbox.web.pages.access import (
+    guarded_blueprint,
+    local_address,
+    require_admin,
+    services,
+    user,
+)
 from helixbox.web.pages.charts import VIEW_BOX, charts_of
 from helixbox.web.pages.https import door, secure_url
 from helixbox.web.pages.rendering import sentence

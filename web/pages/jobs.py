@@ -14,7 +14,7 @@ from helixbox.tasks.errors import InputError
 from helixbox.web.api.jobs import with_progress
 from helixbox.web.pages.access import guarded_blueprint, local_address, services, user
 from helixbox.web.pages.previews import previews_of
-from helixbox.web.pages.rendering import counted, sentence
+from helixbox.web.pages.rendering import asked_page, counted, sentence
 
 PAGE = 25
 LOG_LINES = 200
@@ -58,7 +58,7 @@ def show(job_id: int) -> str:
 def log(job_id: int) -> str:
     lines = services().jobs.log(user(), job_id)
     last = max(1, -(-len(lines) // LOG_LINES))
-    page = min(max(request.args.get("page", last, type=int), 1), last)
+    page = asked_page(last, last)
     shown = lines[(page - 1) * LOG_LINES : page * LOG_LINES]
     return render_template("log.html", job_id=job_id, lines=shown, page=page, last=last)
 

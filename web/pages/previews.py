@@ -1,7 +1,7 @@
 """Shows a job's outputs by their suffix: pictures, tables, reports and the start of any text."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import chain, islice
@@ -12,6 +12,7 @@ from flask import request
 from helixbox.daemon.errors import NotFoundError
 from helixbox.daemon.protocol.models import FileInfo, Job
 from helixbox.web.pages.access import services, user
+from helixbox.web.pages.rendering import asked_page
 
 ROWS = 50
 MAX_COLUMNS = 200
@@ -60,10 +61,16 @@ def read_table(path: Path, wanted: str = "", page: int = 1) -> Table:
     header = _cells(first.removeprefix("#"))
     if 3 * sum(bool(_NUMBER.fullmatch(cell)) for cell in header) > len(header):
         header, lines = [], chain([first], lines)
-    for word in wanted.casefold().split()[:10]:
-        lines = filter(partial(_holds, word), lines)
+    lines = holding(wanted.casefold().split()[:10], lines)
     rows = list(map(_cells, islice(lines, (page - 1) * ROWS, page * ROWS + 1)))
     return Table(header, rows[:ROWS], wanted, page, len(rows) > ROWS)
+
+
+def holding(words: Iterable[str], lines: Iterator[str]) -> Iterator[str]:
+    """The lines that hold all the words, which must be case-folded."""
+    for word in words:
+        lines = filter(partial(_holds, word), lines)
+    return lines
 
 
 def _preview(job: Job, kind: str) -> Preview | None:
@@ -77,8 +84,8 @@ def _preview(job: Job, kind: str) -> Preview | None:
     if suffix == ".tsv":
         if request.args.get("table") != kind:
             return Preview(kind, file, "table", read_table(path))
-        page = min(max(request.args.get("page", 1, type=int), 1), 10**9)
-        return Preview(kind, file, "table", read_table(path, request.args.get("filter", ""), page))
+        table = read_table(path, request.args.get("filter", ""), asked_page())
+        return Preview(kind, file, "table", table)
     with path.open("rb") as stream:
         start = stream.read(TEXT_BYTES)
     text = start.decode(errors="replace")

@@ -42,6 +42,10 @@ def wants_page() -> bool:
     return accepts_html and not request.path.startswith(API_PREFIX)
 
 
+def asked_page(usual: int = 1, last: int = 10**9) -> int:
+    return min(max(request.args.get("page", usual, type=int), 1), last)
+
+
 def error_page(words: str, status: int) -> Response:
     title = _ERROR_TITLES.get(status, "That did not work")
     return Response(render_template("error.html", title=title, words=words), status)

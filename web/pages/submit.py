@@ -9,7 +9,7 @@ from flask import Response, flash, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import BaseModel, Field, ValidationError
 
-from helixbox.analyses.registry import BUILT_IN, Analysis, load_analysis
+from helixbox.analyses.registry import Analysis, all_analyses, load_analysis
 from helixbox.cloudburst.terms import CloudOptions
 from helixbox.daemon.databases import Databases
 from helixbox.daemon.errors import ForbiddenError
@@ -44,13 +44,11 @@ class _Piece(BaseModel):
 
 @pages.get("/")
 def start() -> str:
-    added = services().settings.analyses
-    analyses = {name: load_analysis(name, added) for name in {**BUILT_IN, **added}}
     may_sweep = user().is_admin or user().may_sweep
     return form_page(
         {
             name: each
-            for name, each in analyses.items()
+            for name, each in all_analyses(services().settings.analyses).items()
             if each.listed and not each.refusal(is_admin=False, may_sweep=may_sweep)
         }
     )

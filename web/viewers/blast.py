@@ -19,6 +19,7 @@ from helixbox.formats.blast.writers import choose_writer
 from helixbox.tasks.contract import FileRef
 from helixbox.tasks.errors import InputError
 from helixbox.web.pages.access import guarded_blueprint, services, user
+from helixbox.web.pages.rendering import asked_page
 from helixbox.web.pages.starting import start_job, uploaded
 from helixbox.web.viewers import hit_sequences
 from helixbox.web.viewers.downloads import download
@@ -49,7 +50,7 @@ def queries(job_id: int) -> ResponseReturnValue:
     last = max(1, -(-len(numbers) // QUERIES_PER_PAGE))
     around = min(max(request.args.get("around", 1, type=int), 1), len(kept))
     usual = int(np.searchsorted(numbers, around)) // QUERIES_PER_PAGE + 1
-    page = min(max(request.args.get("page", usual, type=int), 1), last)
+    page = asked_page(usual, last)
     shown = []
     for number in numbers[(page - 1) * QUERIES_PER_PAGE : page * QUERIES_PER_PAGE].tolist():
         _, hits, evalue = archive.summaries[number - 1].tolist()

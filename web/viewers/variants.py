@@ -16,6 +16,8 @@ from helixbox.formats.regions import END, Region, parse_region
 from helixbox.formats.tsv import tsv_chunks, unguarded
 from helixbox.tasks.errors import InputError
 from helixbox.web.pages.access import guarded_blueprint, services, user
+from helixbox.web.pages.previews import holding
+from helixbox.web.pages.rendering import asked_page
 from helixbox.web.viewers.downloads import download
 
 ROWS = 50
@@ -69,7 +71,7 @@ def variant_page(job: Job) -> Page | None:
     except NotFoundError:  # its download says that it was lost, and what to do
         return None
     header, chosen = _header(path), _chosen()
-    number = min(max(request.args.get("page", 1, type=int), 1), 10**9)
+    number = asked_page()
     try:
         matches = _matches(path, header, chosen)
     except InputError as error:
@@ -135,9 +137,7 @@ def _matches(path: Path, header: Row, chosen: Mapping[str, str]) -> Iterator[Row
 
     def read() -> Iterator[Row]:
         with path.open(encoding="utf-8") as stream:
-            lines: Iterator[str] = islice(stream, 1, None)
-            for word in words:
-                lines = filter(partial(_holds, word), lines)
+            lines = holding(words, islice(stream, 1, None))
             yield from (row for row in map(_cells, lines) if all(test(row) for test in tests))
 
     return read()
@@ -156,7 +156,3 @@ def _lies_in(text: str, region: Region, row: Row) -> bool:
 
 def _is_carried(place: int, row: Row) -> bool:
     return not {row[_AT["alt"]], "alt"}.isdisjoint(row[place].split("/"))
-
-
-def _holds(word: str, line: str) -> bool:
-    return word in line.casefold()
