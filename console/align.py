@@ -5,11 +5,7 @@ import os
 from pathlib import Path
 
 from helixbox.analyses.align.options import EXISTING, EXTRA_SUFFIXES, AlignOptions
-from helixbox.console.arguments import (
-    add_analysis_flags,
-    given_options,
-    runs_on_cluster,
-)
+from helixbox.console.arguments import add_analysis_flags, given_options, runs_on_cluster
 from helixbox.formats.file_names import ALIGNMENT_SUFFIXES, stem
 from helixbox.tasks.errors import InputError
 

@@ -20,10 +20,9 @@ from helixbox.analyses.variants.job import GENES
 from helixbox.console.annotations import add_annotation_flag, annotation_files
 from helixbox.console.blast.databases import read_ids
 from helixbox.console.connection import Command, connect, for_each
-from helixbox.console.messages import note
-from helixbox.console.remote import submitted, upload_large
-from helixbox.console.tables import moment, print_json, print_lines, print_table, printable, size
-from helixbox.console.waiting import Watch, be_patient
+from helixbox.console.remote import run_job, upload_large
+from helixbox.console.tables import moment, print_json, print_table, printable, size
+from helixbox.console.waiting import be_patient
 from helixbox.daemon.errors import ForbiddenError
 from helixbox.daemon.protocol.client import Client
 from helixbox.daemon.protocol.models import FileInfo
@@ -104,13 +103,8 @@ def _add(arguments: argparse.Namespace) -> None:
                     printable(it): _send(client, attached[it], None)[0] for it in attached
                 },
             }
-        wishes = argparse.Namespace(keep_local=[file.name] if arguments.keep_local else None)
-        with submitted(client, [file], fields, wishes) as jobs:
-            if arguments.detach:
-                print_lines([str(jobs[0].id)])
-                return
-            for message in Watch(client, jobs, quiet=arguments.quiet).outcome(jobs[0]).notes:
-                note(printable(message))
+        arguments.keep_local = [file.name] if arguments.keep_local else None  # as a job has it
+        run_job(client, file, fields, arguments)
 
 
 def _send(client: Client, source: str, kind: Kind | None) -> tuple[FileInfo, Kind | None]:

@@ -50,11 +50,15 @@ def plan_outputs(
                 raise InputError(problem, source=path, remedy="Rename one, or write elsewhere.")
             holders[os.path.realpath(path)] = holder
     for folder in folders:
-        try:
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise InputError(f"cannot be made a folder ({error.strerror})", source=folder) from None
+        make_folder(folder)
     for plan in plans:
         for path in plan.values():
             check_writable(path)
     return plans
+
+
+def make_folder(folder: str) -> None:
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot be made a folder ({error.strerror})", source=folder) from None

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from helixbox.analyses.registry import Output
+from helixbox.console.destinations import make_folder
 from helixbox.console.messages import note
 from helixbox.formats.output import check_writable, write_output
 from helixbox.tasks.contract import Store
@@ -18,11 +19,7 @@ def check_folder(folder: str | Path) -> None:
     """Makes it, or refuses it before any work is spent."""
     if os.fspath(folder) in ("", "-"):
         raise InputError("the results need a folder", remedy="Give -o FOLDER.")
-    try:
-        Path(folder).mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        problem = f"cannot be made a folder ({error.strerror})"
-        raise InputError(problem, source=os.fspath(folder)) from None
+    make_folder(os.fspath(folder))
     check_writable(Path(folder, ".helixbox"))
 
 

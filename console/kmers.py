@@ -12,10 +12,7 @@ from helixbox.analyses.kmers import Dictionary, job
 from helixbox.analyses.kmers.options import KmerOptions, split_words
 from helixbox.analyses.kmers.tables import is_hdf5
 from helixbox.console.analysis import run_into_folder
-from helixbox.console.arguments import (
-    add_analysis_flags,
-    given_options,
-)
+from helixbox.console.arguments import add_analysis_flags, given_options
 from helixbox.console.destinations import plan_outputs
 from helixbox.formats.output import write_output
 from helixbox.formats.text import read_small_file, source_name

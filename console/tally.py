@@ -12,11 +12,7 @@ from helixbox.analyses.local import run_here
 from helixbox.analyses.options import describe
 from helixbox.analyses.registry import Analysis, load_analysis
 from helixbox.analyses.tally import local
-from helixbox.console.arguments import (
-    add_analysis_flags,
-    given_options,
-    runs_on_cluster,
-)
+from helixbox.console.arguments import add_analysis_flags, given_options, runs_on_cluster
 from helixbox.console.messages import note
 from helixbox.console.progress import ProgressBars
 from helixbox.formats.file_names import ARCHIVE_SUFFIXES

@@ -9,10 +9,7 @@ from helixbox.analyses.devices import local_runner
 from helixbox.analyses.inputs import store_input
 from helixbox.analyses.search import pipeline
 from helixbox.analyses.search.databases import open_database, open_subjects
-from helixbox.analyses.search.options import (
-    MAX_QUERY_BYTES,
-    ResolvedOptions,
-)
+from helixbox.analyses.search.options import MAX_QUERY_BYTES, ResolvedOptions
 from helixbox.console.messages import note
 from helixbox.console.progress import ProgressBars
 from helixbox.formats.output import write_output
