@@ -6,6 +6,7 @@ Imports `tasks`, `formats` and `kernels`.
 
 from typing import TYPE_CHECKING
 
+from helixbox.analyses.lazy import from_api
 from helixbox.analyses.search.options import SearchOptions
 from helixbox.formats.blast.model import Hit, Hsp, QueryResult
 from helixbox.tasks.errors import HelixboxError, InputError
@@ -23,12 +24,4 @@ __all__ = [
     "SearchResult",
     "search",
 ]
-
-
-def __getattr__(name: str) -> object:
-    """Loads the engine on first use, which a command that a master runs never does."""
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from helixbox.analyses.search import api
-
-    return getattr(api, name)
+__getattr__ = from_api(__name__, __all__)
