@@ -4,6 +4,7 @@ They are kept in the user's cache, where ordinary runs of Helixbox do not see th
 `python -m tests.rig.toolchain` installs them.
 """
 
+import fcntl
 import hashlib
 import os
 import shutil
@@ -29,18 +30,24 @@ def pip(*arguments: str | Path) -> None:
     run(sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check", *arguments)
 
 
+def made_once(path: Path, make: Callable[[Path], object]) -> Path:
+    """`make` fills a path that then gets this name. An interrupted run leaves nothing."""
+    if path.exists():
+        return path
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f"{path.name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # `tests.rig.bundle` runs where Helixbox is not installed
+        if not path.exists():
+            print(f"Preparing {path}", file=sys.stderr)
+            with tempfile.TemporaryDirectory(dir=path.parent) as scratch:
+                Path(scratch).chmod(0o755)  # apt downloads under an account of its own
+                make(unfinished := Path(scratch, path.name))
+                unfinished.rename(path)
+    return path
+
+
 def cached(name: str, pins: Path, fill: Callable[[Path], None]) -> Path:
-    """A folder that `fill` fills once for these pins. An interrupted run leaves nothing."""
-    folder = CACHE / f"{name}-{hashlib.sha256(pins.read_bytes()).hexdigest()[:8]}"
-    if not folder.exists():
-        print(f"Preparing {folder} from {pins.name}", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-            unfinished = Path(scratch, name)
-            unfinished.mkdir()
-            fill(unfinished)
-            unfinished.rename(folder)
-    return folder
+    return made_once(CACHE / f"{name}-{hashlib.sha256(pins.read_bytes()).hexdigest()[:8]}", fill)
 
 
 def nvidia_packages() -> Path:

@@ -18,9 +18,8 @@ from helixbox.provisioning.bundling.own import (
     write_wheel,
 )
 from helixbox.provisioning.platforms import TOOLS, Platform
-from helixbox.tasks.durable import locked
 from tests.daemon.cluster import HELIXBOX, ROOT
-from tests.rig.toolchain import CACHE
+from tests.rig.toolchain import CACHE, made_once
 
 # What a stock L4T desktop image has too. It has no pip, no venv and no NFS client.
 STOCK_PACKAGES = "systemd,systemd-sysv,dbus,openssh-server,sudo,python3,avahi-daemon,iproute2"
@@ -29,21 +28,9 @@ _FOR_SPEED = ["force-unsafe-io", "path-exclude=/usr/share/doc/*", "path-exclude=
 
 
 def kept(name, recipe, make):
-    """The path that `make` fills once for this recipe. An interrupted run leaves nothing."""
-    path = CACHE / f"{hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]}-{name}"
-    if path.exists():
-        return path
-    lock = CACHE / f"{name}.lock"
-    CACHE.mkdir(parents=True, exist_ok=True)
-    lock.touch()
-    with locked(lock):
-        if not path.exists():
-            print(f"Preparing {path}", file=sys.stderr)
-            with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-                Path(scratch).chmod(0o755)  # apt downloads under an account of its own
-                make(Path(scratch, name))
-                Path(scratch, name).rename(path)
-    return path
+    """The path that `make` fills once for this recipe."""
+    digest = hashlib.sha256(repr(recipe).encode()).hexdigest()[:8]
+    return made_once(CACHE / f"{digest}-{name}", make)
 
 
 def own_platform():
