@@ -1,7 +1,6 @@
 """Benchmarks of `helixbox align --method clustalw` against ClustalW 2.1."""
 
 import sys
-import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from xopen import xopen
 
-from benchmarks.measure import HELIXBOX, Report, Run, against_bar, medians, run_once
+from benchmarks.measure import HELIXBOX, Command, Report, Run, against_bar, medians, run_once, timed
 from helixbox.analyses.align import AlignOptions, distances, pipeline
 from helixbox.analyses.align.options import MAX_FILE_BYTES
 from helixbox.analyses.align.scoring import Scoring
@@ -45,21 +44,17 @@ class Bench:
         copy.write_text(_text(path))
         return copy
 
+    def three_sequences(self) -> Path:
+        path = self.scratch / "three.fa"
+        path.write_text(">" + ">".join(EXAMPLE.read_text().split(">")[1:4]))
+        return path
+
     def ours(
         self, inputs: Sequence[Path], *, threads: int = 1, device: str = "cpu", simd: str = ""
     ) -> Run:
         folder = f"{self.scratch}/ours/"
         flags = ["--method", "clustalw", "--threads", str(threads), "--device", device, "--quiet"]
-        command = [
-            str(HELIXBOX),
-            "align",
-            *map(str, inputs),
-            *flags,
-            "-o",
-            folder,
-            "--tree",
-            folder,
-        ]
+        command: Command = [HELIXBOX, "align", *inputs, *flags, "-o", folder, "--tree", folder]
         return run_once(command, {OVERRIDE: simd} if simd else None)
 
     def our_answer(self, path: Path) -> tuple[list[str], str]:
@@ -105,11 +100,9 @@ def example(bench: Bench) -> None:
 
 
 def startup(bench: Bench) -> None:
-    path = bench.scratch / "three.fa"
-    path.write_text(">" + ">".join(EXAMPLE.read_text().split(">")[1:4]))
     ours, numpy = medians(
         21,
-        partial(run_once, [HELIXBOX, "align", "--method", "clustalw", path]),
+        partial(run_once, [HELIXBOX, "align", "--method", "clustalw", bench.three_sequences()]),
         partial(run_once, [sys.executable, "-c", "import numpy"]),
     )
     ratio = ours.seconds / numpy.seconds
@@ -176,14 +169,8 @@ def gpu(bench: Bench) -> None:
         source = store_input(runner.store, path, MAX_FILE_BYTES)
         prepared = runner.submit(pipeline.prepare, source, options).result()
         assert isinstance(prepared, pipeline.Prepared)
-
-        def distance_stage() -> Run:
-            start = time.perf_counter()
-            scoring = Scoring(prepared.molecule, options)
-            distances.compute_identities(runner, prepared.tiling, prepared.count, scoring)
-            return Run(time.perf_counter() - start, 0)
-
-        (stage,) = medians(REPEATS, distance_stage)
+        given = runner, prepared.tiling, prepared.count, Scoring(prepared.molecule, options)
+        (stage,) = medians(REPEATS, partial(timed, distances.compute_identities, *given))
     rate = _gigacells(path) / stage.seconds
     bench.report.table(f"The distance stage of p8 on {gpu_name()}", "Seconds", "GCUPS", "H100 bar")
     bench.report.row(f"{stage.seconds:.2f}", f"{rate:,.0f}", against_bar(rate, at_least=1000))

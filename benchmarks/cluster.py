@@ -3,14 +3,14 @@
 import random
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import psutil
 
 from benchmarks.alignment import EXAMPLE, REPEATS, Bench
-from benchmarks.measure import HELIXBOX, Run, against_bar, medians, run_once
+from benchmarks.measure import HELIXBOX, Run, against_bar, medians, run_once, timed
 from benchmarks.sleeping import SLOWNESS
 from helixbox.daemon.protocol.client import Client
 from helixbox.daemon.protocol.models import Job, JobRequest
@@ -103,8 +103,6 @@ def _sleep(cluster: Cluster, jobs: Sequence[tuple[int, float]]) -> float:
 def latency(bench: Bench) -> None:
     report = bench.report
     report.table("Waiting times", *COLUMNS)
-    tiny = bench.scratch / "three.fa"
-    tiny.write_text(">" + ">".join(EXAMPLE.read_text().split(">")[1:4]))
     with Cluster(bench.scratch) as cluster:
         token = cluster.client.join_token(JoinTokenRequest())
         flags = ["--master", f"127.0.0.1:{cluster.board_port}", "--token", token, "--no-mdns"]
@@ -119,7 +117,7 @@ def latency(bench: Bench) -> None:
         (run,) = medians(3, join)
         row = "from starting a worker until it is listed as connected", f"{run.seconds:.2f} s"
         report.row(*row, against_bar(run.seconds, under=3))
-        command: list[str | Path] = [HELIXBOX, "align", tiny]
+        command: list[str | Path] = [HELIXBOX, "align", bench.three_sequences()]
         (run,) = medians(11, partial(run_once, command, cluster.environment()))
         row = "aligning three sequences, whole command", f"{run.seconds:.2f} s"
         report.row(*row, against_bar(run.seconds, under=1))
@@ -158,9 +156,9 @@ def journal(bench: Bench) -> None:
             client, file = cluster.client, cluster.submit(analysis="sleep").input
             for _ in range(batches):
                 client.submit(JobRequest(analysis="sleep", inputs=[file] * size))
-            calls.append(partial(_time, partial(_list_jobs, client)))
+            calls.append(partial(timed, _list_jobs, client))
             one = JobRequest(analysis="sleep", inputs=[file])
-            calls.append(partial(_time, partial(client.submit, one)))
+            calls.append(partial(timed, client.submit, one))
         time.sleep(2)
         times = [f"{run.seconds * 1000:.1f}" for run in medians(21, *calls)]
     bench.report.row("100", *times[:2])
@@ -169,9 +167,3 @@ def journal(bench: Bench) -> None:
 
 def _list_jobs(client: Client) -> list[Job]:
     return list(client.jobs(limit=50))
-
-
-def _time(call: Callable[[], object]) -> Run:
-    start = time.perf_counter()
-    call()
-    return Run(time.perf_counter() - start, 0)

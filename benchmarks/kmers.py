@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.alignment import Bench
-from benchmarks.measure import HELIXBOX, Command, Run, against_bar, medians, run_once
+from benchmarks.measure import HELIXBOX, Command, Run, against_bar, medians, run_once, timed
 from helixbox.analyses.kmers import Dictionary, build_dictionary
 from helixbox.analyses.kmers.coding import USUAL_LENGTH
 from helixbox.formats.sequences import read_sequences
@@ -129,9 +129,7 @@ def _command(bench: Bench, path: Path, length: int, block_size: int | None = Non
 
 
 def _call(path: Path, length: int) -> Run:
-    start = time.perf_counter()
-    build_dictionary(path, path.with_suffix(".h5"), length=length, threads=1)
-    return Run(time.perf_counter() - start, 0)
+    return timed(partial(build_dictionary, path, path.with_suffix(".h5"), length=length, threads=1))
 
 
 def _alphabetical(words: NDArray[np.bytes_]) -> NDArray[np.intp]:

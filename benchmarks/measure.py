@@ -31,6 +31,13 @@ def run_once(command: Command, environment: Mapping[str, str] | None = None) -> 
     return Run(time.perf_counter() - start, usage.ru_maxrss / 1000)
 
 
+def timed(call: Callable[..., object], *arguments: object) -> Run:
+    """In this process."""
+    start = time.perf_counter()
+    call(*arguments)
+    return Run(time.perf_counter() - start, 0)
+
+
 def medians(repeats: int, *runs: Callable[[], Run]) -> list[Run]:
     """The rivals take turns, so that a slow spell of the machine falls on all of them."""
     rounds = [[run() for run in runs] for _ in range(repeats)]

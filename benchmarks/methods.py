@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.alignment import EXAMPLE, Bench
+from benchmarks.alignment import Bench
 from benchmarks.alignment_scores import read_rows, residues_of, score
 from benchmarks.measure import HELIXBOX, Command, Run, against_bar, medians, run_once
 from helixbox.formats.alphabet import AMINO_ACIDS
@@ -127,8 +127,7 @@ def msa_nucleotides(bench: Bench) -> None:
 
 
 def msa_influenza(bench: Bench) -> None:
-    three = bench.scratch / "three.fa"
-    three.write_text(">" + ">".join(EXAMPLE.read_text().split(">")[1:4]))
+    three = bench.three_sequences()
     (start_up,) = medians(5, lambda: _ours([three], "fast", bench.scratch / "fast"))
     title = f"Influenza sets, one thread, less {start_up.seconds:.2f} s of start-up"
     bench.report.table(title, "Input", "Fast, s", "Kalign, s", "Bar")

@@ -1,7 +1,6 @@
 """The GPU's protein kernels in GCUPS, and whole blastp commands on each device."""
 
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.alignment import REPEATS, Bench
-from benchmarks.measure import Run, against_bar, medians
+from benchmarks.measure import against_bar, medians, timed
 from benchmarks.search import Case
 from helixbox.analyses.search.engine import SHARD_LETTERS, Sequences
 from helixbox.analyses.search.matrices import score_matrix
@@ -66,7 +65,7 @@ def _rates(bench: Bench, calls: list[Ways], gigacells: float, bar: int) -> list[
         way: all(map(np.array_equal, _results(each, WORKSPACES), expected))
         for way, each in zip(("resident", "streamed"), on_gpu, strict=True)
     }
-    runs = medians(REPEATS, *(partial(_timed, each) for each in on_gpu))
+    runs = medians(REPEATS, *(partial(timed, _results, each, WORKSPACES) for each in on_gpu))
     resident, streamed = (gigacells / run.seconds for run in runs)
     verdict = against_bar(resident, at_least=bar)
     return [f"{resident:,.0f}", verdict, f"{streamed:,.0f}", bench.report.agreement(same)]
@@ -92,12 +91,6 @@ def _local(queries: Sequences, subjects: Sequences, key: str) -> Ways:
 def _results(calls: list[Call], threads: int) -> list[NDArray[np.uint8]]:
     with ThreadPoolExecutor(threads) as pool:
         return list(pool.map(lambda call: call(), calls))
-
-
-def _timed(calls: list[Call]) -> Run:
-    start = time.perf_counter()
-    _results(calls, WORKSPACES)
-    return Run(time.perf_counter() - start, 0)
 
 
 def _parts(path: Path, letters: int) -> list[Sequences]:
