@@ -13,6 +13,7 @@ import pytest
 from helixbox.analyses import registry
 from helixbox.console import remote, waiting
 from helixbox.console.arguments import add_cluster_flags
+from helixbox.daemon.cloud.whereabouts import Whereabouts
 from helixbox.daemon.protocol.accounts import UserChange
 from helixbox.daemon.protocol.models import JobProgress
 from helixbox.tasks.errors import InputError
@@ -47,6 +48,14 @@ def test_a_command_that_a_master_runs_does_not_load_numpy(site, words):
     variables = {"HELIXBOX_TOKEN": site.tokens["owner"], "PYTHONPROFILEIMPORTTIME": "1"}
     run = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
     assert (run.stdout, "urllib3" in run.stderr, "numpy" in run.stderr) == ("1\n", True, False)
+
+
+def test_a_database_is_kept_local_only_if_that_is_asked_for(site, run):
+    words = ["db", "add", "factors", EXAMPLE, "--detach"]
+    assert run(*words, by="admin") == ("1\n", "")
+    assert not Whereabouts(site.journal).local_inputs(1)
+    assert run(*words, "--keep-local", by="admin") == ("2\n", "")
+    assert Whereabouts(site.journal).local_inputs(2)
 
 
 def test_detach_prints_ids_and_the_jobs_carry_every_flag(site, run, tmp_path):
