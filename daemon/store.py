@@ -5,11 +5,9 @@ folder. Clean-up looks at that time and deletes under the exclusive lock, so it 
 that someone is about to record in the journal.
 """
 
-import errno
 import fcntl
 import hashlib
 import os
-import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
@@ -17,12 +15,11 @@ from pathlib import Path
 from typing import IO
 
 from helixbox.daemon.errors import TooLargeError
-from helixbox.tasks.contract import FileRef
+from helixbox.tasks.contract import DIGEST, FileRef
 from helixbox.tasks.durable import locked, sync
-from helixbox.tasks.errors import DiskFullError, InputError
+from helixbox.tasks.errors import DiskFullError, InputError, is_disk_full
 from helixbox.tasks.store import CHUNK_BYTES, describe_stream
 
-DIGEST = re.compile(r"[0-9a-f]{64}")
 # The state folder keeps others out. An installed master shows its drivers the store alone.
 FILE_MODE = 0o640
 # No real SHA-256 starts so. Such a file is a user's object in a bucket, of unknown content.
@@ -170,7 +167,7 @@ def disk_errors() -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+        if is_disk_full(error):
             raise DiskFullError(f"the master's disk is full. {_REMEDY}") from error
         raise
 

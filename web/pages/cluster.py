@@ -11,8 +11,13 @@ from helixbox.daemon.history import SPANS, WHOLE_CLUSTER, combined, values_of
 from helixbox.daemon.protocol.models import Board, JobRequest
 from helixbox.tasks.errors import InputError
 from helixbox.web.api import boards as api
-from helixbox.web.api.routes import require_admin
-from helixbox.web.pages.access import guarded_blueprint, local_address, services, user
+from helixbox.web.pages.access import (
+    guarded_blueprint,
+    local_address,
+    require_admin,
+    services,
+    user,
+)
 from helixbox.web.pages.charts import VIEW_BOX, charts_of
 from helixbox.web.pages.https import door, secure_url
 from helixbox.web.pages.rendering import sentence
@@ -48,10 +53,9 @@ def show() -> str:
 
 
 @pages.get("/cluster/boards/<board_id>")
-def show_board(board_id: str) -> str:
-    board = services().boards.find(board_id)
-    board.presence = services().cluster.presence().get(board.id)
-    return render_template("board.html", board=board, **_history(board.id))
+def show_board(board_id: str, **more: object) -> str:
+    board = api.get_board(services(), board_id)
+    return render_template("board.html", board=board, **more, **_history(board.id))
 
 
 @pages.post("/cluster/boards/<board_id>/<any(adopt, drain, resume, ban, remove):action>")
@@ -70,8 +74,7 @@ def rename(board_id: str) -> ResponseReturnValue:
     try:
         services().boards.rename(board_id, request.form["name"].strip())
     except InputError as error:
-        board, errors = services().boards.find(board_id), {"name": sentence(str(error))}
-        return render_template("board.html", board=board, errors=errors, **_history(board.id)), 422
+        return show_board(board_id, errors={"name": sentence(str(error))}), 422
     return redirect(url_for(".show_board", board_id=board_id), 303)
 
 
