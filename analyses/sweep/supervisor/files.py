@@ -131,6 +131,15 @@ def last_match(expression: re.Pattern[bytes], descriptor: int) -> str:
     return figure.decode(errors="replace").strip()
 
 
+def used_bytes(folder: str) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in (".", *names):
+            with suppress(OSError):
+                size += 512 * os.lstat(f"{parent}/{name}").st_blocks
+    return size
+
+
 def empty(folder: str) -> None:
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):

@@ -20,6 +20,7 @@ MAX_PROCESSES = 4096  # of all sandboxes together, against a script that forks f
 
 _REPORT_SECONDS = 0.3
 _COMPLAINT_BYTES = 1000
+_LITTLE_BYTES = 25 * 10**6
 
 
 def main() -> None:
@@ -189,6 +190,10 @@ class Supervisor:
         return text.replace(f"{self._spec.script}: ", "macro: ")
 
     def _make_room(self) -> None:
+        """A task that holds little has not filled the disk, though another may have freed it."""
+        folders = filter(None, (self._spec.folder, self._spec.temporary))
+        if sum(map(files.used_bytes, folders)) + self._family.unlinked_bytes < _LITTLE_BYTES:
+            sys.exit(NO_ROOM)
         with suppress(OSError):
             files.empty(".")
         if self._spec.temporary:

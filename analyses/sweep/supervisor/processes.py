@@ -1,6 +1,7 @@
 """Runs one program within its limits. Every descendant of this process belongs to that program."""
 
 import ctypes
+import glob
 import os
 import signal
 import time
@@ -31,6 +32,7 @@ class Family:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         self._is_ours: dict[int, bool] = {}
+        self.unlinked_bytes = 0  # that the last program held open, if it met a limit
 
     def run(
         self,
@@ -42,6 +44,7 @@ class Family:
     ) -> Ending:
         """The limits are in seconds and bytes. Nothing that it started is left afterwards."""
         start, peak, limit = time.monotonic(), 0, ""
+        self.unlinked_bytes = 0
         deadline = start + (limits[0] or float("inf"))
         leader = os.posix_spawn(
             command[0],
@@ -65,6 +68,7 @@ class Family:
                     meanwhile()
                     pause = min(max((now - start) / 10, _FIRST_LOOK_SECONDS), _LAST_LOOK_SECONDS)
                     look_at = min(time.monotonic() + pause, deadline)
+            self.unlinked_bytes = sum(map(_unlinked_bytes, self._members()))
             return Ending(128 + signal.SIGKILL, now - start, peak, limit)
         finally:
             self._end_all(leader)
@@ -138,6 +142,14 @@ def _passed(is_late: bool, is_large: bool) -> str:
 def is_full(folder: str) -> bool:
     disk = os.statvfs(folder)
     return disk.f_bavail * disk.f_frsize < _MIN_FREE_BYTES
+
+
+def _unlinked_bytes(process: int) -> int:
+    size = 0
+    for path in glob.glob(f"/proc/{process}/fd/*"):
+        with suppress(OSError):
+            size += 0 if (file := os.stat(path)).st_nlink else 512 * file.st_blocks
+    return size
 
 
 def _fields(process: int, file: str, *names: bytes) -> list[int]:
