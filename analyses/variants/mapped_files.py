@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from helixbox.formats.bam import damaged
 from helixbox.formats.text import excerpt
 from helixbox.tasks.errors import InputError
 
@@ -47,8 +48,3 @@ def select_reads(path: Path, source: str, wanted: str) -> list[Selection]:
         for number, ((name, library), ids) in enumerate(groups.items())
         if len(names) == 1 or wanted in ("", name)
     ] or [Selection(is_marked=is_marked)]
-
-
-def damaged(source: str, how: object) -> InputError:
-    problem = f"the file is truncated or corrupt ({how})"
-    return InputError(problem, source=source, remedy="Download or copy it again.")

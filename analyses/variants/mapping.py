@@ -11,12 +11,13 @@ from helixbox.analyses.variants.chunks import Piece
 from helixbox.analyses.variants.contig_names import check_contigs
 from helixbox.analyses.variants.estimate import IMPORT_SORT_MEMORY, MAPPING, SORT_MEMORY
 from helixbox.analyses.variants.headers import ReadGroup, sam_header
-from helixbox.analyses.variants.mapped_files import Selection, damaged
+from helixbox.analyses.variants.mapped_files import Selection
 from helixbox.analyses.variants.preparing import link_genome
 from helixbox.analyses.variants.read_quality import ReadQuality, combined
 from helixbox.analyses.variants.shell import Done, Shell, ToolError, open_shell
 from helixbox.analyses.variants.toolset import Toolset
 from helixbox.analyses.variants.trimming import Recipe, trimmed
+from helixbox.formats.bam import damaged
 from helixbox.formats.bed import bed_text
 from helixbox.tasks.contract import FileRef, TaskContext
 from helixbox.tasks.errors import InputError
