@@ -55,7 +55,7 @@ __device__ __forceinline__ void sweep_global_tile(Warp& warp, const Box* boxes, 
     for (int steps = warp_max(strip.steps_left()); steps > 0 && !warp.cancelled;) {
         const int run = min(steps, kStepsPerCheck);
 #pragma unroll 1
-        for (int step = 0; step < run; ++step) strip.step(warp);
+        for (const int end = strip.row + run; strip.row < end;) strip.step(warp);
         steps -= run;
         warp.check_cancel();
     }
@@ -63,8 +63,10 @@ __device__ __forceinline__ void sweep_global_tile(Warp& warp, const Box* boxes, 
     Cell* cell = (sweep.direction > 0 ? middle.upper : middle.lower) + sweep.first_column +
                  sweep.direction * index * kWidth;
 #pragma unroll
-    for (int k = 0; k < kWidth; ++k, cell += sweep.direction)
-        if (k < sweep.columns - index * kWidth) *cell = {strip.best[k], strip.vertical[k]};
+    for (int k = 0; k < kWidth; ++k, cell += sweep.direction) {
+        const int column = index * kWidth + k + 1, lift = warp.lift(sweep.rows, column);
+        if (column <= sweep.columns) *cell = {strip.best[k] - lift, strip.vertical[k] - lift};
+    }
     finish_tile(warp);
 }
 
@@ -139,8 +141,8 @@ __device__ __forceinline__ bool pairs_identical(const Warp& warp, const Box& box
 #pragma unroll 1
     for (int j = 0; j < box.columns; ++j) {
         const int letter = warp.column_codes[box.left + j];
-        const int paired = ScoreTable::at(code, warp.table->column(letter)) -
-                           warp.end_gap(box.free_start, j) -
+        const int score = ScoreTable::at(code, warp.table->column(letter)) - warp.lift(1, 1);
+        const int paired = score - warp.end_gap(box.free_start, j) -
                            warp.end_gap(box.free_end, box.columns - 1 - j);
         if (paired > best) best = paired, partner = letter;
     }

@@ -10,17 +10,17 @@ struct LocalEnd {
 
 // Notes the first best cell of the row just swept, if it beats this lane's record.
 template <int kWidth>
-__device__ __forceinline__ void inspect_row(const Strip<kWidth, true>& strip, int skipped,
-                                            LocalEnd& record) {
-    int highest = 0;
+__device__ __forceinline__ void inspect_row(const Warp& warp, const Strip<kWidth, true>& strip,
+                                            int skipped, LocalEnd& record) {
+    int highest = strip.best[0], first = 0;
 #pragma unroll
-    for (int k = 0; k < kWidth; ++k) highest = max(highest, strip.best[k]);
-    if (highest <= record.score) return;
-    int first = 0;
-#pragma unroll
-    for (int k = kWidth - 1; k >= 0; --k)
-        if (strip.best[k] == highest) first = k;
-    record = {highest, strip.row, skipped + first + 1};
+    for (int k = 1; k < kWidth; ++k) {
+        highest += warp.extend;  // lifted as column k is
+        if (strip.best[k] > highest) first = k;
+        highest = max(highest, strip.best[k]);
+    }
+    highest -= strip.zero + warp.lift(0, kWidth - 1);
+    if (highest > record.score) record = {highest, strip.row, skipped + first + 1};
 }
 
 // The first best cell of one tile; a score of 0 if none reaches `bar`. No cell exceeds `ceiling`.
@@ -29,21 +29,18 @@ __device__ __forceinline__ LocalEnd sweep_local_tile(Warp& warp, const Sweep& sw
                                                      int bar, int ceiling) {
     skipped += lane_index() * kWidth;
     Strip<kWidth, true> strip(warp, sweep, skipped);
-    // The gap that leaves a strip scores at least its best cell less this. Watching that gap finds
-    // the few rows that matter, at no cost per cell.
-    const long long gap_across = warp.open + 1LL * kWidth * warp.extend;
-    const int slack = gap_across < kUnknown ? int(gap_across) : kUnknown;
-    int alarm = bar - slack;
     LocalEnd record{bar - 1, kUnknown, kUnknown};
     for (int steps = warp_max(strip.steps_left()); steps > 0 && !warp.cancelled;) {
         const int run = min(steps, kStepsPerCheck);
 #pragma unroll 1
-        for (int step = 0; step < run; ++step) {
+        for (const int end = strip.row + run; strip.row < end;) {
             strip.step(warp);
-            if (!__any_sync(kAllLanes, strip.right.in_gap >= alarm)) continue;
-            inspect_row(strip, skipped, record);
+            // The gap that leaves a strip could have opened at its best cell. Watching that gap
+            // finds the few rows that matter, at no cost per cell.
+            const int at_most = strip.right.in_gap + warp.open - strip.zero;
+            if (!__any_sync(kAllLanes, at_most >= bar)) continue;
+            inspect_row(warp, strip, skipped, record);
             bar = max(bar, warp_max(record.score));
-            alarm = bar - slack;
             if (record.score < bar) record = {bar - 1, kUnknown, kUnknown};
         }
         steps -= run;

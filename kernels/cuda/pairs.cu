@@ -36,7 +36,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiproce
                     long long scratch_per_warp, int warp_count, int pair_count, int most_rows,
                     int most_columns, int gap_extend) {
     __shared__ ScoreTable table;
-    table.fill(matrix);
+    table.fill(matrix, gap_extend);
     // Numbered across the blocks first, so that a few warps spread over the whole GPU.
     const int warp_index = threadIdx.x / kLanes * gridDim.x + blockIdx.x;
     if (warp_index >= warp_count) return;

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from helixbox.kernels import pairs as cpu
 from helixbox.kernels.cuda.device import open_gpu
 from helixbox.kernels.pairs import GAP_CODE, MATRIX_STRIDE, PairList
 
@@ -22,16 +23,19 @@ PAIR = np.dtype(
 )
 WARP_THREADS = 32
 CACHE_LINE_BYTES = 128
+MAX_LIFTED_SCORE = 2**15 - 1  # the kernel's table holds each score plus two gap extensions
 
 
 def count_identities(pairs: PairList, cancel: NDArray[np.uint8]) -> NDArray[np.int32]:
     """The same counts as `helixbox.kernels.pairs.count_identities`.
 
     Two threads can call this at once; a third waits. Raises InterruptedError soon after
-    `cancel[0]` is set.
+    `cancel[0]` is set. Scores too large for the kernel's table are left to the CPU.
     """
     gpu = open_gpu()
     _check(pairs)
+    if max(int(pairs.matrix.max()), 0) + 2 * pairs.gap_extend > MAX_LIFTED_SCORE:
+        return cpu.count_identities(pairs, cancel)
     identities = np.empty(len(pairs.first), np.int32)
     if not len(identities):
         return identities

@@ -3,9 +3,12 @@
 // Each lane keeps a strip of up to 32 columns in registers and walks down its rows, one row behind
 // the lane on its left. 32 strips make a tile, which may hold strips of several small matrices.
 //
-//   vertical(i, j)   = max(vertical(i - 1, j),   best(i - 1, j) - open) - extend
-//   horizontal(i, j) = max(horizontal(i, j - 1), best(i, j - 1) - open) - extend
-//   best(i, j)       = max(best(i - 1, j - 1) + score, vertical(i, j), horizontal(i, j))
+// A sweep holds the scores of cell (i, j) lifted by (i + j) * extend, so gaps extend at no cost:
+//
+//   vertical(i, j)   = max(vertical(i - 1, j),   best(i - 1, j) - open)
+//   horizontal(i, j) = max(horizontal(i, j - 1), best(i, j - 1) - open)
+//   paired(i, j)     = best(i - 1, j - 1) + score + 2 * extend
+//   best(i, j)       = max(paired(i, j), vertical(i, j), horizontal(i, j))
 
 constexpr int kLanes = 32;
 constexpr unsigned kAllLanes = 0xffffffffu;
@@ -29,9 +32,13 @@ __device__ __forceinline__ int lane_index() { return threadIdx.x % kLanes; }
 __device__ __forceinline__ int divide_up(int count, int size) { return (count + size - 1) / size; }
 
 __device__ __forceinline__ int warp_max(int value) {
+#if __CUDA_ARCH__ >= 800
+    return __reduce_max_sync(kAllLanes, value);
+#else
     for (int distance = kLanes / 2; distance; distance /= 2)
         value = max(value, __shfl_xor_sync(kAllLanes, value, distance));
     return value;
+#endif
 }
 
 __device__ __forceinline__ int warp_min(int value) { return -warp_max(-value); }
@@ -43,14 +50,15 @@ __device__ __forceinline__ int keep(int value) {
 }
 
 // The score matrix, once for each lane, so that a lane reads only its own bank of shared memory.
+// Its scores are lifted by 2 * extend, and pairs.py sees to it that they still fit.
 struct ScoreTable {
     short cells[kGapCode + 1][kPadCode / 2 + 1][kLanes][2];
 
-    __device__ void fill(const int* matrix) {
+    __device__ void fill(const int* matrix, int extend) {
         for (int row = threadIdx.x / kLanes; row <= kGapCode; row += blockDim.x / kLanes)
             for (int column = 0; column <= kPadCode; ++column)
                 cells[row][column / 2][lane_index()][column % 2] =
-                    column == kPadCode ? 0 : matrix[row * kMatrixStride + column];
+                    2 * extend + (column == kPadCode ? 0 : matrix[row * kMatrixStride + column]);
         __syncthreads();
     }
 
@@ -84,9 +92,7 @@ struct Warp {
     // Maxima fill the integer pipeline. Written as a multiply-add, a sum runs on the other one.
     __device__ int add(int a, int b) const { return kFastMultiply ? a * one + b : a + b; }
 
-    __device__ int extend_or_open(int gap, int opened) const {
-        return max(kFusedAddMax ? gap - extend : add(gap, -extend), opened);
-    }
+    __device__ int lift(int row, int column) const { return (row + column) * extend; }
 
     __device__ int end_gap(bool is_free, int length) const {
         return length == 0 ? 0 : (is_free ? 0 : open) + extend * length;
@@ -109,59 +115,64 @@ struct Sweep {
 template <int kWidth, bool kLocal>
 struct Strip {
     int best[kWidth], vertical[kWidth];
-    int opened[kWidth];  // best - open - extend
+    int opened[kWidth];  // best - open
     int score_columns[kWidth];
 
     const Sweep sweep;
-    const bool at_border;
+    const bool leftmost;  // no lane on the left has a strip of this sweep
+    const bool reads_edge;
     const unsigned edge_rows;  // how many this lane writes for the next tile
-    int row;       // the next to be swept; negative until the wavefront arrives
-    int diagonal;  // the best score above and to the left of the strip's first cell
     const unsigned char* next_code;
-    int code;
-    Cell left;   // for a strip with no lane to its left: the cell beside its next row
-    Cell right;  // the last cell of the row just swept, with the gap that leaves it
+    int row;       // the next to be swept; negative until the wavefront arrives
+    int code;      // that row's letter
+    int diagonal;  // the best score above and to the left of the strip's first cell
+    int zero;      // in a local sweep, the lift of the first cell of the row just swept
+    Cell left;     // for a leftmost strip: the cell beside its next row
+    Cell right;    // the last cell of the row just swept, with the gap that leaves it
 
     __device__ __forceinline__ Strip(const Warp& warp, const Sweep& sweep_, int skipped)
         : sweep(sweep_),
-          at_border(skipped == 0),
+          leftmost(skipped == 0 || lane_index() == 0),
+          reads_edge(skipped > 0 && lane_index() == 0),
           edge_rows(keep(lane_index() == kLanes - 1 ? sweep.rows : 0)),
-          row(-min(skipped / kWidth, lane_index())) {
+          next_code(warp.row_codes + sweep.first_row),
+          row(-min(skipped / kWidth, lane_index())),
+          code(*next_code),
+          diagonal(border(warp, skipped)),
+          zero(warp.lift(0, skipped + 1)) {
         const unsigned char* column_code =
             warp.column_codes + sweep.first_column + sweep.direction * skipped;
-        const int first_border = border(warp, skipped + 1);
 #pragma unroll
         for (int k = 0; k < kWidth; ++k, column_code += sweep.direction) {
             const int letter = k < sweep.columns - skipped ? *column_code : kPadCode;
             score_columns[k] = keep(warp.table->column(letter));
-            best[k] = kLocal ? 0 : first_border - k * warp.extend;
-            vertical[k] = opened[k] = best[k] - warp.open - warp.extend;
+            best[k] = border(warp, skipped + k + 1);
+            opened[k] = best[k] - warp.open;
+            vertical[k] = kLocal ? warp.lift(1, skipped + k + 1) : opened[k];
         }
-        diagonal = border(warp, skipped);
-        next_code = warp.row_codes + sweep.first_row;
-        code = *next_code;
-        left = right = {border(warp, 1), border(warp, 1) - warp.open - warp.extend};
-        if (reads_edge()) left = warp.edge_in[0];
+        left = right = {border(warp, 1), border(warp, 1) - warp.open};
+        if (reads_edge) left = warp.edge_in[0];
     }
 
+    // Lifted, the border of a global sweep is level.
     __device__ __forceinline__ int border(const Warp& warp, int length) const {
-        return kLocal ? 0 : -warp.end_gap(sweep.free_border, length);
+        if (kLocal) return warp.lift(0, length);
+        return length == 0 || sweep.free_border ? 0 : -warp.open;
     }
-    __device__ __forceinline__ bool reads_edge() const { return lane_index() == 0 && !at_border; }
     __device__ __forceinline__ int steps_left() const { return sweep.rows - row; }
 
     // All lanes call this together.
     __device__ __forceinline__ void step(const Warp& warp) {
         Cell entry{__shfl_up_sync(kAllLanes, right.best, 1),
                    __shfl_up_sync(kAllLanes, right.in_gap, 1)};
-        if (at_border || lane_index() == 0) entry = left;
+        if (leftmost) entry = left;
         if (unsigned(row) < unsigned(sweep.rows)) {
             const int row_code = code;
             // The next row's loads start here, to be done by the time this row is.
             next_code += sweep.direction;
             code = *next_code;
-            if (!kLocal) left = {left.best - warp.extend, left.in_gap - warp.extend};
-            if (reads_edge()) left = warp.edge_in[row + 1];
+            if (kLocal) left.best += warp.extend, zero += warp.extend;
+            if (reads_edge) left = (warp.edge_in + 1)[row];
 
             sweep_row(warp, row_code, entry);
         }
@@ -170,7 +181,6 @@ struct Strip {
     }
 
     __device__ __forceinline__ void sweep_row(const Warp& warp, int row_code, Cell entry) {
-        const int first_gap = warp.open + warp.extend;
         int horizontal = entry.in_gap;
         int paired[kWidth];
 #pragma unroll
@@ -179,16 +189,21 @@ struct Strip {
             paired[k] = warp.add(score, k ? best[k - 1] : diagonal);
         }
         diagonal = entry.best;
+        // A sum is fused with a maximum only if it has no other use, so there each gap has its own.
+        const int open_again = kFusedAddMax ? warp.open * warp.one : warp.open;
 #pragma unroll
         for (int k = 0; k < kWidth; ++k) {
             // A global sweep must end with its last row's gap scores. A local one can keep the
             // next row's instead, and so needs no registers for `opened` between rows.
-            if (!kLocal) vertical[k] = warp.extend_or_open(vertical[k], opened[k]);
+            if (!kLocal && kFusedAddMax) opened[k] = best[k] - open_again;
+            if (!kLocal) vertical[k] = max(vertical[k], opened[k]);
             best[k] = max(max(paired[k], vertical[k]), horizontal);
-            if (kLocal) best[k] = max(best[k], 0);
-            opened[k] = best[k] - first_gap;
-            horizontal = warp.extend_or_open(horizontal, opened[k]);
-            if (kLocal) vertical[k] = warp.extend_or_open(vertical[k], opened[k]);
+            int across = best[k] - warp.open;
+            opened[k] = best[k] - open_again;
+            // One floor serves two cells: the gaps carry it to the right and down.
+            if (kLocal && k % 2 == 0) opened[k] = across = max(across, zero + warp.lift(1, k));
+            horizontal = max(horizontal, across);
+            if (kLocal) vertical[k] = max(vertical[k], opened[k]);
         }
         right = {best[kWidth - 1], horizontal};
     }

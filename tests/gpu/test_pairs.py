@@ -1,6 +1,7 @@
 """The GPU's identity counts equal the reference kernel's."""
 
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -107,11 +108,39 @@ def test_gap_costs_of_zero(gap_open, gap_extend):
     assert_equals_reference(all_pairs(sequences, random_matrix(rng, 1, 3), gap_open, gap_extend))
 
 
-def test_scores_far_past_16_bits():
+@pytest.mark.parametrize("gap_extend", [1, 666, 8000])
+@pytest.mark.parametrize("excess", [0, 1])
+def test_scores_far_past_16_bits_on_both_sides_of_the_tables_limit(excess, gap_extend, monkeypatch):
     rng = np.random.default_rng(0)
-    sequences = family(rng, 3, 2500, PROTEIN, 0.1)
-    pairs = all_pairs(sequences, match_matrix(32767, -32768), 90_000, 20_000)
-    assert assert_equals_reference(pairs).min() * 32767 > 2**25
+    match = gpu.MAX_LIFTED_SCORE - 2 * gap_extend + excess
+    pairs = all_pairs(
+        family(rng, 3, 2500, PROTEIN, 0.1), match_matrix(match, -32768), 90_000, gap_extend
+    )
+    on_cpu = Mock(wraps=cpu)
+    monkeypatch.setattr(gpu, "cpu", on_cpu)
+    assert assert_equals_reference(pairs).min() * match > 2**24
+    assert on_cpu.count_identities.called == (excess > 0)
+
+
+def test_the_greatest_lift():
+    """A path of gaps alone costs nearly all that the contract allows."""
+    rng = np.random.default_rng(0)
+    long = rng.choice(PROTEIN, 49_000)
+    sequences = [long, np.delete(long[-700:], range(300, 303))]
+    pairs = chosen_pairs(sequences, [(0, 1), (1, 0)], match_matrix(11_000, -32768), 3000, 10_800)
+    assert assert_equals_reference(pairs).tolist() == [697, 697]
+
+
+@pytest.mark.parametrize("start", range(1, 10))
+def test_an_alignment_starts_afresh_in_any_row_and_column(start):
+    """If its first cell's neighbour were left below zero, the weaker motif would win."""
+    weaker, stronger = [1] * 3, [0] * 7
+    matrix = match_matrix(3, -50)
+    matrix[1, 1], matrix[0, 0] = 9, 4
+    sequences = [np.uint8(weaker + [2] * start + stronger)]
+    sequences += [np.uint8([3] * (start + later) + stronger + weaker) for later in (0, 1, 130)]
+    chosen = [(0, 1), (0, 2), (0, 3), (1, 0), (2, 0), (3, 0)]
+    assert set(assert_equals_reference(chosen_pairs(sequences, chosen, matrix, 40, 5))) == {7}
 
 
 @pytest.mark.parametrize("gap_extend", [0, 1, 666])

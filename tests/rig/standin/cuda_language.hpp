@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include <algorithm>
+#include <numeric>
 #include <tuple>
 
 #include "ptx.hpp"
@@ -71,6 +72,11 @@ inline int __shfl_up_sync(unsigned mask, int value, unsigned by, int line = __bu
 
 inline int __shfl_xor_sync(unsigned mask, int value, int bits, int line = __builtin_LINE()) {
     return __shfl_sync(mask, value, threadIdx.x ^ bits, line);
+}
+
+inline int __reduce_max_sync(unsigned mask, int value, int line = __builtin_LINE()) {
+    const uint32_t* values = standin::meet_warp(mask, value, line);
+    return std::accumulate(values, values + standin::kLanes, value, max);
 }
 
 inline int __any_sync(unsigned mask, int vote, int line = __builtin_LINE()) {
