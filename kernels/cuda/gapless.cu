@@ -19,7 +19,7 @@ class Fours {
         const unsigned past_end = __funnelshift_lc(0, ~0u, bits_left_);
         bits_left_ = max(bits_left_ - 32, 0);
         low_ = high_;
-        if (bits_left_) high_ = words_[step + 2];
+        if (bits_left_) high_ = (words_ + 2)[step];
         return (codes & ~past_end) | (kPadCode * 0x01010101u & past_end);
     }
 
@@ -32,12 +32,11 @@ class Fours {
 
 // Moves every diagonal on by two residues. Returns the two sums that leave the lane.
 template <int kWidth>
-__device__ __forceinline__ Half2 take_two(Half2 (&sums)[kWidth], const Quad* even_row,
-                                          const Quad* odd_row, Half2 edge) {
+__device__ __forceinline__ Half2 take_two(Half2 (&sums)[kWidth], const GaplessProfile& profile,
+                                          unsigned codes, int first_byte, Half2 edge) {
     Quad even[kWidth / 4], odd[kWidth / 4];
-#pragma unroll
-    for (int quad = 0; quad < kWidth / 4; ++quad)
-        even[quad] = even_row[quad * kGroupLanes], odd[quad] = odd_row[quad * kGroupLanes];
+    profile.read(codes, first_byte, even);
+    profile.read(codes, first_byte + 1, odd);
 
     // One diagonal crosses into the next strip before the even residue, and one after it.
     const Half2 before = sums[kWidth - 1];
@@ -58,18 +57,15 @@ __device__ __forceinline__ Half2 sweep_gapless(Progress& progress, const Gapless
                                                Half2 best) {
     Half2 sums[kWidth] = {};
     Fours fours(subject);
-    Edge entering = edges.read(0, steps);
-    const int lane = keep(lane_in_group());
+    Edge entering{0, 0};
+    edges.read(0, 0, entering);
     progress.sweep(steps, [&](int step) {
         const unsigned codes = fours.take(step);
-        const auto row = [&](int k) {
-            return &profile.rows[__byte_perm(codes, 0, 0x4440 + k)][0][lane];
-        };
         const Edge edge = entering;
         __syncwarp();  // the first lane has read the edge that the last one is about to replace
-        entering = edges.read(step + 1, steps);
-        const Half2 first = take_two(sums, row(0), row(1), edge.first);
-        edges.write(step, {first, take_two(sums, row(2), row(3), edge.second)});
+        edges.read(step, 1, entering);
+        const Half2 first = take_two(sums, profile, codes, 0, edge.first);
+        edges.end_step({first, take_two(sums, profile, codes, 2, edge.second)});
 #pragma unroll
         for (int k = 0; k < kWidth; ++k) best = larger(best, sums[k]);
     });
@@ -105,7 +101,7 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiproce
             if (!progress.start_tile(
                     [&] { profile.fill(matrix, query, first, quads, 1, 4 * quads); }))
                 return;
-            const Edges edges(scratch, most_steps, first == 0, quads == needed);
+            const Edges edges(scratch, most_steps, steps, first == 0, quads == needed);
             Width<kGaplessQuads>::choose(quads, [&](auto width) {
                 constexpr int kWidth = 4 * decltype(width)::value;
                 best = sweep_gapless<kWidth>(progress, profile, subject, steps, edges, best);

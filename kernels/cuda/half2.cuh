@@ -11,6 +11,8 @@
 
 using Half2 = unsigned;
 constexpr Half2 kOnlyLow = 0x00003c00, kOnlyHigh = 0x3c000000;  // (1, 0) and (0, 1)
+constexpr Half2 kMinusOnes = 0xbc00bc00;
+constexpr bool kLargestOfThree = __CUDA_ARCH__ / 100 == 9;  // in one instruction
 
 __device__ __forceinline__ Half2 add(Half2 a, Half2 b) {
     asm("add.f16x2 %0, %1, %2;" : "=r"(a) : "r"(a), "r"(b));
@@ -32,7 +34,7 @@ __device__ __forceinline__ Half2 clamped_multiply_add(Half2 a, Half2 b, Half2 c)
     return a;
 }
 
-// Both must be within [0, 1].
+// `b` must not exceed `a` by more than 1.
 __device__ __forceinline__ Half2 larger(Half2 a, Half2 b) {
 #if __CUDA_ARCH__ >= 800
     asm("max.f16x2 %0, %1, %2;" : "=r"(a) : "r"(a), "r"(b));

@@ -42,7 +42,8 @@ __device__ __forceinline__ int lane_in_group() { return threadIdx.x % kGroupLane
 __device__ __forceinline__ int group_index() { return threadIdx.x / kGroupLanes; }
 
 __device__ __forceinline__ int code_at(Sequence sequence, int position) {
-    return unsigned(position) < unsigned(sequence.length) ? sequence.codes[position] : kPadCode;
+    const unsigned at = position;  // huge if it was negative
+    return at < unsigned(sequence.length) ? sequence.codes[at] : kPadCode;
 }
 
 // Tells the compiler that all lanes have the same value, so that it does not plan for them to part.
@@ -60,15 +61,22 @@ __device__ __forceinline__ Half2 largest_in_group(Half2 scores) {
     return scores;
 }
 
-// Hides where a value came from, or the compiler would work it out again in every step.
-__device__ __forceinline__ int keep(int value) {
-    asm volatile("" : "+r"(value));
-    return value;
-}
-
+// Codes lie 256 bytes apart, so that one instruction turns a byte of a subject into an address.
 template <int kMostQuads>
 struct Profile {
-    Quad rows[kPadCode + 1][kMostQuads][kGroupLanes];
+    Quad cells[kMostQuads / 2][kPadCode + 1][2][kGroupLanes];
+
+    // This lane's scores for the code in one byte of `codes`.
+    template <int kQuads>
+    __device__ __forceinline__ void read(unsigned codes, int byte, Quad (&row)[kQuads]) const {
+        const unsigned in_row = lane_in_group() * sizeof(Quad);
+        const unsigned offset = __byte_perm(codes, in_row, 0x5504 + 16 * byte);  // + 256 * code
+#pragma unroll
+        for (int quad = 0; quad < kQuads; ++quad) {
+            const char* first = reinterpret_cast<const char*>(cells[quad / 2][0][quad % 2]);
+            row[quad] = *reinterpret_cast<const Quad*>(first + offset);
+        }
+    }
 
     // `matrix` is [query code][32 halves]. A lane has 8 * quads columns, and its register k holds
     // those numbered k * stride and k * stride + apart.
@@ -79,6 +87,9 @@ struct Profile {
             const int column = first_column + lane * 8 * quads + (quad * 4 + slot) * stride;
             const Quad* low = matrix + 4 * code_at(query, column);
             const Quad* high = matrix + 4 * code_at(query, column + apart);
+            const auto slot_of = [&](int code) -> Half2& {
+                return cells[quad / 2][code][quad % 2][lane].at[slot];
+            };
 #pragma unroll
             for (int part = 0; part < 4; ++part) {
                 const Quad lows = low[part], highs = high[part];
@@ -86,8 +97,8 @@ struct Profile {
                 for (int k = 0; k < 4; ++k) {
                     const int code = 8 * part + 2 * k;
                     if (code > kPadCode) break;
-                    rows[code][quad][lane].at[slot] = pick<0, 0>(lows.at[k], highs.at[k]);
-                    rows[code + 1][quad][lane].at[slot] = pick<1, 1>(lows.at[k], highs.at[k]);
+                    slot_of(code) = pick<0, 0>(lows.at[k], highs.at[k]);
+                    slot_of(code + 1) = pick<1, 1>(lows.at[k], highs.at[k]);
                 }
             }
         }
@@ -148,26 +159,31 @@ class Progress {
 };
 
 // A group's edges, in its block's scratch memory. Those of a warp's groups lie side by side.
-struct Edges {
-    Edge* cells;
-    bool from_before, for_after;  // whether this lane reads them, and whether it writes them
+class Edges {
+  public:
+    __device__ Edges(Edge* scratch, int most_steps, int steps, bool first_tile, bool last_tile)
+        : current_(scratch + group_index() % kStride +
+                   (blockIdx.x * kGroups + group_index() / kStride * kStride) * 1LL * most_steps),
+          steps_(steps),
+          reads_(!first_tile && lane_in_group() == 0),
+          writes_(!last_tile && lane_in_group() == kGroupLanes - 1) {}
 
+    // What the tile before left `ahead` steps after the current one. If nothing, `edge` is kept.
+    __device__ void read(int current_step, int ahead, Edge& edge) const {
+        if (reads_ && current_step + ahead < steps_) edge = current_[ahead * kStride];
+    }
+
+    __device__ void end_step(Edge leaving) {
+        if (writes_) *current_ = leaving;
+        current_ += kStride;
+    }
+
+  private:
     static constexpr int kStride = kLanes / kGroupLanes;
 
-    __device__ Edges(Edge* scratch, int most_steps, bool first_tile, bool last_tile)
-        : cells(scratch + (blockIdx.x * kGroups + group_index() / kStride * kStride) *
-                              static_cast<long long>(most_steps) +
-                group_index() % kStride),
-          from_before(!first_tile && lane_in_group() == 0),
-          for_after(!last_tile && lane_in_group() == kGroupLanes - 1) {}
-
-    __device__ Edge read(int step, int steps) const {
-        return from_before && step < steps ? cells[step * kStride] : Edge{0, 0};
-    }
-
-    __device__ void write(int step, Edge edge) const {
-        if (for_after) cells[step * kStride] = edge;
-    }
+    Edge* current_;
+    int steps_;
+    bool reads_, writes_;
 };
 
 // The value of the lane on the left, or `edge` in a group's first lane.

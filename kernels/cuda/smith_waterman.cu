@@ -1,11 +1,14 @@
 // The Smith-Waterman score that ../protein_scores.py defines, for a list of pairs.
 //
 // A group has two subjects, one in each half of its registers. A lane has one strip of the query,
-// and runs one row behind the lane on its left. With every term clamped to 0..256:
+// and runs one row behind the lane on its left. With the first term clamped to 0..256:
 //
 //   cell(i, j)       = max(cell(i - 1, j - 1) + score, down(i, j), across(i, j))
 //   down(i + 1, j)   = max(down(i, j) - extend,   cell(i, j) - open - extend)
 //   across(i, j + 1) = max(across(i, j) - extend, cell(i, j) - open - extend)
+//
+// A gap opens at every cell, so the best gap scores the best cell less open + extend. Each
+// max(down, across) has the gaps of two cells, so every other column is enough to find it.
 
 constexpr int kLocalQuads = 4;
 constexpr int kRamp = kGroupLanes - 1;  // the steps by which a group's last lane trails its first
@@ -24,22 +27,22 @@ struct GapScores {
 template <int kWidth>
 __device__ __forceinline__ Half2 sweep_local(Progress& progress, const LocalProfile& profile,
                                              Sequence low, Sequence high, int steps, Edges edges,
-                                             GapScores gaps, Half2 best) {
-    Half2 cells[kWidth] = {}, down[kWidth] = {}, corner = 0, across = 0;
-    const int lane = keep(lane_in_group());
+                                             GapScores gaps, Half2 best_gap) {
+    Half2 cells[kWidth] = {}, down[kWidth], corner = 0, across = gaps.first;
+#pragma unroll
+    for (int k = 0; k < kWidth; ++k) down[k] = gaps.first;
     // Global memory is read one step ahead.
-    int low_code = code_at(low, -lane), high_code = code_at(high, -lane);
-    Edge entering = edges.read(kRamp, steps);
+    int row = -lane_in_group(), low_code = code_at(low, row), high_code = code_at(high, row);
+    // Past the last edge the subjects have ended, and an old one can make no better score.
+    Edge entering{0, gaps.first};
+    edges.read(0, kRamp, entering);
     progress.sweep(steps, [&](int step) {
         Quad lows[kWidth / 8], highs[kWidth / 8];
-#pragma unroll
-        for (int quad = 0; quad < kWidth / 8; ++quad) {
-            lows[quad] = profile.rows[low_code][quad][lane];
-            highs[quad] = profile.rows[high_code][quad][lane];
-        }
+        profile.read(low_code, 0, lows);
+        profile.read(high_code, 0, highs);
         // Multiplying merges the two subjects' scores, and leaves the integer unit to the maxima.
         const auto add_scores = [&](Half2 diagonal, int k) {
-            const auto score = [&](Quad* row) { return twice(row[k / 8].at[k % 8 / 2], k % 2); };
+            const auto score = [&](Quad* from) { return twice(from[k / 8].at[k % 8 / 2], k % 2); };
             return clamped_multiply_add(score(highs), kOnlyHigh,
                                         multiply_add(score(lows), kOnlyLow, diagonal));
         };
@@ -48,19 +51,24 @@ __device__ __forceinline__ Half2 sweep_local(Progress& progress, const LocalProf
         for (int k = kWidth - 1; k >= 0; --k) cells[k] = add_scores(k ? cells[k - 1] : corner, k);
         corner = next_corner;
         across = from_left(across, entering.second);
-        low_code = code_at(low, step + 1 - lane), high_code = code_at(high, step + 1 - lane);
-        entering = edges.read(step + 1 + kRamp, steps);
+        ++row, low_code = code_at(low, row), high_code = code_at(high, row);
+        edges.read(step, kRamp + 1, entering);
 #pragma unroll
         for (int k = 0; k < kWidth; ++k) {
-            const Half2 cell = cells[k] = larger(larger(cells[k], down[k]), across);
-            const Half2 opened = clamped_add(cell, gaps.first);
-            down[k] = larger(clamped_add(down[k], gaps.further), opened);
-            across = larger(clamped_add(across, gaps.further), opened);
-            best = larger(best, cell);
+            const Half2 gap = larger(down[k], across);
+            cells[k] = larger(cells[k], gap);
+            const Half2 opened = add(cells[k], gaps.first);
+            if (kLargestOfThree) best_gap = larger(best_gap, opened);
+            else if (k % 2) best_gap = larger(best_gap, gap);
+            down[k] = larger(opened, add(down[k], gaps.further));
+            across = larger(opened, add(across, gaps.further));
         }
-        edges.write(step, {cells[kWidth - 1], across});
+        edges.end_step({cells[kWidth - 1], across});
     });
-    return best;
+    // The gaps that leave the last row.
+#pragma unroll
+    for (int k = 1; k < kWidth; k += 2) best_gap = larger(best_gap, down[k]);
+    return best_gap;
 }
 
 // Pair k has subject `chosen[k]`, and its score goes to `scores[k]`.
@@ -88,20 +96,20 @@ extern "C" __global__ void __launch_bounds__(kBlockThreads, kBlocksPerMultiproce
         const Sequence low = subject_at(place), high = subject_at(place + 1);
         const int steps = longest_in_warp(max(low.length, high.length)) + kRamp;
 
-        Half2 best = 0;
+        Half2 best_gap = gap_first;
         for (int first = 0; first < query.length; first += kLocalQuads * kQuadColumns) {
             const int needed = (query.length - first + kQuadColumns - 1) / kQuadColumns;
             const int quads = min(needed, kLocalQuads);
             if (!progress.start_tile([&] { profile.fill(matrix, query, first, quads, 2, 1); }))
                 return;
-            const Edges edges(scratch, most_steps, first == 0, quads == needed);
+            const Edges edges(scratch, most_steps, steps, first == 0, quads == needed);
             Width<kLocalQuads>::choose(quads, [&](auto width) {
                 constexpr int kWidth = 8 * decltype(width)::value;
-                best = sweep_local<kWidth>(progress, profile, low, high, steps, edges,
-                                           {gap_first, gap_further}, best);
+                best_gap = sweep_local<kWidth>(progress, profile, low, high, steps, edges,
+                                               {gap_first, gap_further}, best_gap);
             });
         }
-        best = largest_in_group(best);
+        const Half2 best = largest_in_group(multiply_add(gap_first, kMinusOnes, best_gap));
         const int half = lane_in_group();
         if (half < 2 && place + half < bundle.count)
             scores[bundle.first + place + half] = min(whole_score(best, half), ceiling);

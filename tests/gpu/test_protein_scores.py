@@ -78,6 +78,17 @@ def test_any_matrix_and_gap_costs(gaps):
     same_local(queries, subjects, matrix, gaps=gaps)
 
 
+@pytest.mark.parametrize("gaps", [(0, 1), (11, 1), (64, 4)])
+def test_a_best_cell_in_any_column_and_in_the_last_row(gaps):
+    """It is the only cell above zero, and may score less than a gap costs."""
+    matrix = np.full((32, 32), -32, np.int32)
+    matrix[1, 1] = 5
+    lengths = *range(1, 19), 63, 64, 255, 256, 257, 258
+    queries = joined([[0] * (length - 1) + [1] for length in lengths])
+    subjects = joined([[1], [1, 2, 2], [2, 1, 2], [2, 2, 1]])
+    assert set(same_local(queries, subjects, matrix, gaps=gaps)) == {5}
+
+
 def test_pairs_in_any_order_and_repeated():
     rng = np.random.default_rng(3)
     queries, subjects = random_proteins(rng, [20, 260, 9]), random_proteins(rng, range(5, 45, 4))

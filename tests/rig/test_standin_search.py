@@ -37,9 +37,15 @@ def test_the_maximum_for_gpus_that_lack_the_instruction(standin_environment):
     assert result.returncode == 0, result.stdout
 
 
+def test_the_best_score_as_gpus_with_a_maximum_of_three_find_it(standin_environment):
+    result = altered(standin_environment, "__CUDA_ARCH__ / 100 == 9", "true")
+    assert result.returncode == 0, result.stdout
+
+
 PLANTED_BUGS = {
     "a missing barrier": ("__syncthreads();  // the profile", "//", f"{WRONG}|{ROUNDED}"),
     "edges lost between tiles": ("(!first_tile &&", "(false &&", WRONG),
+    "the last row left out": ("k < kWidth; k += 2", "false; k += 2", WRONG),
     "sums that are not capped": ("fma.rn.sat.f16x2", "fma.rn.f16x2", ROUNDED),
 }
 
