@@ -1,11 +1,12 @@
 """Compiles the CUDA source with the real nvcc and counts the instructions of its sweeps.
 
-`python -m tests.rig.sass` prints them for every width of sweep.
+`python -m tests.rig.sass` prints them for every width of sweep, and the opcodes of the widest.
 """
 
 import re
 import subprocess
 import tempfile
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +23,7 @@ class SweepLoop:
 
     local: bool
     opcodes: list[str]
+    inspection: int  # the instructions in that branch
 
     @property
     def width(self) -> int:
@@ -117,14 +119,20 @@ def find_sweeps(listing: str) -> list[SweepLoop]:
     opcodes, branches, bodies = innermost_loops(listing)
     sweeps = []
     for body in bodies:
+        whole = len(body)
         vote = next((address for address in body if opcodes[address] == "VOTE"), None)
         if vote is not None:
             skip = min(address for address in branches if address > vote)
             body = [address for address in body if not skip < address < branches[skip]]
-        sweep = SweepLoop(vote is not None, [opcodes[address] for address in body])
+        step = [opcodes[address] for address in body]
+        sweep = SweepLoop(vote is not None, step, whole - len(step))
         if sweep.width and "SHFL" in sweep.opcodes:
             sweeps.append(sweep)
     return sorted(sweeps, key=lambda sweep: (not sweep.local, sweep.width))
+
+
+def breakdown(opcodes: list[str]) -> str:
+    return ", ".join(f"{count} {opcode}" for opcode, count in Counter(opcodes).most_common())
 
 
 if __name__ == "__main__":
@@ -135,8 +143,12 @@ if __name__ == "__main__":
             count, kind = len(loop.opcodes), "local" if loop.local else "global"
             spills = ", spills" if loop.spills else ""
             print(f"  {kind} {loop.width}: {count} a step, {count / loop.width:.1f} a cell{spills}")
+        for loop in {loop.local: loop for loop in kernel.sweeps}.values():
+            inspection = f"; {loop.inspection} more to inspect a row" if loop.local else ""
+            print(f"  width {loop.width}: {breakdown(loop.opcodes)}{inspection}")
         for title, search in compile_search_for(name).items():
             print(f"{name} {title}: {search.registers} registers, {search.stack_bytes} of stack")
             for step in search.steps:
                 cells = cells_in(step)
                 print(f"  {cells} cells: {len(step)} a step, {len(step) / cells:.2f} a cell")
+            print(f"  the widest: {breakdown(search.steps[-1])}")

@@ -19,11 +19,11 @@ from tests.rig.toolchain import nvidia_packages
 
 REGISTERS_PER_MULTIPROCESSOR = 65_536
 ORIN_SHARED_BYTES = 164 * 1024
-MOST_PER_CELL = {"sm_87": 13, "sm_90": 9, "sm_110": 13}  # instructions, in strips of 24
+MOST_PER_CELL = {"sm_87": 11, "sm_90": 8.8, "sm_110": 11}  # instructions, in strips of 24
 # The cells in one step of each sweep, and the most instructions for a cell of the widest.
 SEARCH_SWEEPS = {
-    "gapless_scores": (range(32, 257, 32), {"sm_87": 1, "sm_90": 0.95, "sm_110": 1}),
-    "smith_waterman_scores": (range(16, 65, 16), {"sm_87": 6.1, "sm_90": 5.4, "sm_110": 6.1}),
+    "gapless_scores": (range(32, 257, 32), {"sm_87": 0.96, "sm_90": 0.88, "sm_110": 0.95}),
+    "smith_waterman_scores": (range(16, 65, 16), {"sm_87": 5.6, "sm_90": 5.2, "sm_110": 5.7}),
 }
 KERNELS = {
     "align": ["pair_identities"],

@@ -34,6 +34,14 @@ def test_the_gpu_tests_pass(standin_environment):
     assert "PyCUDA" not in result.stdout  # its complaints about cleaning up
 
 
+@pytest.mark.parametrize("architecture", [530, 900])
+def test_distances_as_older_and_newer_gpus_compute_them(standin_environment, architecture):
+    environment = standin_environment | {"STANDIN_FLAGS": f"-D__CUDA_ARCH__={architecture}"}
+    tests = "tests/gpu/test_pairs.py", "-k", "afresh or round_a_strip or of_zero or equal_best"
+    result = python(environment, "-m", "pytest", *tests, "--quiet")
+    assert result.returncode == 0, result.stdout
+
+
 PLANTED_BUGS = {
     "a missing barrier": ("__syncthreads();", "", WRONG_COUNTS),
     "shared memory left unwritten": ("<= kPadCode;", "< kPadCode;", f"{WRONG_COUNTS}|{CRASH}"),
@@ -46,6 +54,7 @@ PLANTED_BUGS = {
     "a read past a buffer": ("index >= pair_count", "index > pair_count", CRASH),
     "an argument of the wrong size": ("int gap_extend)", "long gap_extend)", "invalid argument"),
     "warps that share scratch memory": ("warp_index * scratch_per_warp", "0", WRONG_COUNTS),
+    "too few floors": ("k % 2 == 0", "k % 4 == 0", WRONG_COUNTS),
     "the wrong tie at a crossing": ("score == plain && wins_tie", "false", WRONG_COUNTS),
     "the wrong tie between tiles": ("found.row < end.row", "false", WRONG_COUNTS),
 }

@@ -46,7 +46,8 @@ PLANTED_BUGS = {
     "a missing barrier": ("__syncthreads();  // the profile", "//", f"{WRONG}|{ROUNDED}"),
     "edges lost between tiles": ("(!first_tile &&", "(false &&", WRONG),
     "the last row left out": ("k < kWidth; k += 2", "false; k += 2", WRONG),
-    "sums that are not capped": ("fma.rn.sat.f16x2", "fma.rn.f16x2", ROUNDED),
+    "sums that are not clamped": ("fma.rn.sat.f16x2", "fma.rn.f16x2", WRONG),
+    "a factor just over 1": ("kOnlyLow = 0x00003c00", "kOnlyLow = 0x00003c01", ROUNDED),
 }
 
 

@@ -10,7 +10,9 @@
 #include "ptx.hpp"
 #include "threads.hpp"
 
+#ifndef __CUDA_ARCH__
 #define __CUDA_ARCH__ 870
+#endif
 #define __device__
 #define __global__
 #define __forceinline__ inline __attribute__((always_inline))
