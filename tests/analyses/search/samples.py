@@ -1,11 +1,14 @@
 """Small seeded inputs for each program, with repeats, masks, both strands and awkward titles."""
 
 import random
+import re
 import subprocess
 from pathlib import Path
 
 from Bio.Data.CodonTable import standard_dna_table
 from Bio.Seq import reverse_complement
+
+from helixbox.formats.blast.model import BLAST_VERSION
 
 RESIDUES, BASES = "ARNDCQEGHILKMFPSTWYV", "ACGT"
 PROGRAMS = ("blastp", "blastn", "blastx", "tblastn", "tblastx")
@@ -88,6 +91,11 @@ def files_for(folder, program):
 
 def blast_plus(*words):
     return subprocess.run(list(map(str, words)), capture_output=True, text=True, check=True).stdout
+
+
+def with_our_version(report):
+    """Debian 13 has BLAST+ 2.16, which lays its reports out as 2.12 does."""
+    return re.sub(r"(?<=BLAST[NPX] )2\.\d+\.\d+\+", BLAST_VERSION, report)
 
 
 def format_for_blast_plus(folder):

@@ -12,7 +12,7 @@ from helixbox.analyses.search.engine import SHARD_LETTERS
 from helixbox.console.blast.search import main
 from helixbox.formats.blast.tabular import COLUMNS
 from tests.analyses.search.replay import Replay
-from tests.analyses.search.samples import PROGRAMS, blast_plus, files_for
+from tests.analyses.search.samples import PROGRAMS, blast_plus, files_for, with_our_version
 
 # BLAST+ 2.12 divides residues by bases for the qcovhsp of a translated query.
 EVERY_COLUMN = " ".join(name for name in COLUMNS if name != "qcovhsp")
@@ -32,7 +32,8 @@ def compare(samples, tmp_path, monkeypatch):
             monkeypatch.setitem(SHARD_LETTERS, kind, 4000)
         words = ["-query", query, target, database, *finding, *flags]
         assert main([*words, "-out", str(tmp_path / "out")], program) == 0
-        theirs = re.sub("(Posted date:  ).*", r"\1Unknown", blast_plus(program, *words))
+        theirs = with_our_version(blast_plus(program, *words))
+        theirs = re.sub("(Posted date:  ).*", r"\1Unknown", theirs)
         ours = (tmp_path / "out").read_text()
         changes = unified_diff(theirs.split("\n"), ours.split("\n"), "BLAST+", "ours", n=1)
         same = ours == theirs

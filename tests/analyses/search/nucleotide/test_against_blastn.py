@@ -23,6 +23,8 @@ from tests.console.commands import helixbox
 
 QUERIES, SUBJECTS = genomes(1, queries=40)
 BOTH_TASKS = pytest.mark.parametrize("task", ["megablast", "blastn"])
+# The defaults of BLAST+ 2.12, which 2.16 has changed for blastn-short.
+USUAL = {"evalue": 10, "dust": "yes"}
 
 
 @pytest.fixture(scope="module")
@@ -105,7 +107,7 @@ def test_scores_and_gap_costs(blastn, task, reward, penalty, gapopen, gapextend)
 def test_degenerate_primers(blastn, options):
     rng = np.random.default_rng(4)
     primers = [with_ambiguity(rng, each[: rng.integers(17, 35)], 0.05) for each in QUERIES]
-    assert_agrees(blastn, primers, task="blastn-short", **options)
+    assert_agrees(blastn, primers, task="blastn-short", **USUAL | options)
 
 
 @BOTH_TASKS
@@ -126,7 +128,7 @@ def test_long_alignments_with_repeats_inside(task, tmp_path):
 def test_the_command_prints_the_table_of_blast_plus(blastn, task, tmp_path):
     """Where equal alignments place a gap differently, a line in a hundred may differ."""
     words = ["-query", write_fasta(tmp_path / "q.fa", QUERIES), "-db", blastn.database]
-    words += flags({"task": task, "evalue": 1e-5, "outfmt": "6 std score btop"})
+    words += flags(USUAL | {"task": task, "evalue": 1e-5, "outfmt": "6 std score btop"})
     expected, found = (
         run("blastn", *words).splitlines(),
         helixbox("blastn", *words).stdout.splitlines(),

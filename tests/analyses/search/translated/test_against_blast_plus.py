@@ -10,7 +10,7 @@ import pytest
 from helixbox.analyses.search.options import SearchOptions
 from helixbox.analyses.search.translated import engine
 from helixbox.console.blast.search import main
-from tests.analyses.search.samples import BASES, letters
+from tests.analyses.search.samples import BASES, letters, with_our_version
 from tests.analyses.search.translated.genes import (
     PROGRAMS,
     blast_plus_alone,
@@ -186,7 +186,8 @@ def test_the_command_writes_the_report_of_blast_plus(tmp_path, monkeypatch, prog
     monkeypatch.chdir(tmp_path)  # BLAST+ breaks a long path across lines, and we do not
     words = [*write_files(Path(), program, queries[:2], subjects), "-evalue", "1e-12"]
     assert main([*words, "-out", str(tmp_path / "out")], program) == 0
-    ours, theirs = (tmp_path / "out").read_text(), blast_plus_alone(program, *words)
+    ours = (tmp_path / "out").read_text()
+    theirs = with_our_version(blast_plus_alone(program, *words))
     assert "Expect(" in ours
     assert re.search("Query +[0-9]+ .*[a-z]{8}", ours)
     assert list(map(comparable, ours.split("\n"))) == list(map(comparable, theirs.split("\n")))
