@@ -48,6 +48,8 @@ def compare(samples, tmp_path, monkeypatch):
 )
 @pytest.mark.parametrize("program", PROGRAMS)
 def test_each_format_is_laid_out_as_by_blast_plus(compare, program, outfmt):
+    if program.startswith("t"):  # BLAST+ 2.16 names the strand, where 2.12 has N/A
+        outfmt = outfmt.replace(" sstrand", "")
     assert "gb|S7|" in compare(program, "-outfmt", outfmt)
 
 
