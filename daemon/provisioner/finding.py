@@ -89,8 +89,8 @@ def _holders(services: Services, name: str, addresses: list[str]) -> list[Probe]
     """The master may well have such a name itself. A board with Wi-Fi shows one key twice."""
     own = own_addresses("0.0.0.0")
     probes = (_probe(services, each) for each in addresses if each not in own)
-    holders = list({each.fingerprint: each for each in probes}.values())
-    if len(holders) == 1 and own.isdisjoint(addresses):
+    holders = list({each.fingerprint or each.host: each for each in probes}.values())
+    if holders and len(addresses) == 1:
         holders[0].host = name
     return holders
 
