@@ -5,6 +5,7 @@ import gc
 import os
 import signal
 import sys
+import time
 from importlib import import_module
 from pathlib import Path
 from types import FrameType
@@ -49,6 +50,7 @@ COMMANDS = {
 LINK_NAMES = {"clustalw": "clustalw", "clustalw2": "clustalw"} | {
     name: name for name in COMMANDS if "blast" in name
 }
+_ECHO_SECONDS = 0.25
 
 
 class _Stopped(KeyboardInterrupt):
@@ -62,9 +64,10 @@ def main() -> int:
     for name in ("stdout", "stderr"):
         if getattr(sys, name) is None:  # closed by the caller, as with 2>&-
             setattr(sys, name, Path(os.devnull).open("w"))  # noqa: SIM115
+    stopper = _Stopper()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, _stop)
+            signal.signal(number, stopper)
     linked = LINK_NAMES.get(Path(sys.argv[0]).name)
     try:
         return dispatch([linked, *sys.argv[1:]] if linked else sys.argv[1:])
@@ -126,8 +129,16 @@ def _run(name: str, words: list[str]) -> int:
     return status
 
 
-def _stop(number: int, _: FrameType | None) -> None:
-    raise _Stopped(number)
+class _Stopper:
+    """`timeout` and a closing terminal signal twice, which must not cut the cleaning up short."""
+
+    _last: float | None = None
+
+    def __call__(self, number: int, _: FrameType | None) -> None:
+        now = time.monotonic()
+        if self._last is None or (number != signal.SIGHUP and now > self._last + _ECHO_SECONDS):
+            self._last = now
+            raise _Stopped(number)
 
 
 def _end_by(number: int) -> int:

@@ -35,7 +35,7 @@ from helixbox.console.sweep.saving import (
 from helixbox.formats.archives import MAX_BYTES
 from helixbox.formats.output import write_output
 from helixbox.formats.tsv import tsv_chunks
-from helixbox.tasks.errors import InputError
+from helixbox.tasks.errors import DiskFullError, InputError
 from helixbox.tasks.local import LocalRunner
 from helixbox.tasks.store import FolderStore
 
@@ -128,12 +128,16 @@ def main(words: list[str]) -> int:
             with bars.showing():
                 try:
                     outputs = job.run(runner, Inputs(macro, files, ()), options, note)
-                except KeyboardInterrupt:
+                except (KeyboardInterrupt, DiskFullError):
                     _keep_finished(runner, options, Path(arguments.output), is_rerun)
                     raise
             for message in outputs.notes:
                 note(message)
-            return save(_paths(runner, outputs))
+            try:
+                return save(_paths(runner, outputs))
+            except KeyboardInterrupt:  # all the work is done, so only a second one gives it up
+                save(_paths(runner, outputs))
+                raise
 
 
 def _paths(runner: LocalRunner, outputs: Outputs) -> dict[str, Path]:
@@ -148,7 +152,8 @@ def _keep_finished(
         save_results(
             folder, _paths(runner, remains.outputs), remains.finished if is_rerun else None
         )
-        again = "repeat the command" + f" with -o {folder} --rerun-failed" * (not is_rerun)
+        flags = f" with -o {folder} --rerun-failed" + " in place of --only" * bool(options.only)
+        again = "repeat the command" + flags * (not is_rerun)
         done = f"{len(remains.finished):,} of the tasks finished, and are in {folder}"
         note(f"{done}. To go on, {again}")
 

@@ -5,11 +5,14 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import psutil
 import pytest
 
+from helixbox.console.sweep import saving
+from helixbox.formats.archives import unpack
 from tests.console.commands import HELIXBOX
 from tests.console.sweep.sweeping import folders, points, table, write
 from tests.daemon.bare_master import tree_of
@@ -206,8 +209,10 @@ def stop_in_task(number, *words):
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         eventually(lambda: not Path(f"hang-{number}").exists())
         process.terminate()
+        time.sleep(0.01)
+        process.send_signal(signal.SIGHUP)  # as when its terminal closes too
         said = process.communicate()[1]
-    assert process.returncode == -signal.SIGTERM
+    assert process.returncode in (-signal.SIGTERM, -signal.SIGHUP)
     return said
 
 
@@ -233,6 +238,18 @@ def test_a_stopped_sweep_takes_nothing_from_earlier_results(sweep):
     stop_in_task(3, "--only=2,3")
     assert table(RESULTS, "n") == ["1", "2", "3", "4", ""]
     assert Path("out/tasks/3/stdout").read_text() == "3\n"
+
+
+def test_a_sweep_that_is_stopped_while_it_saves_is_saved(sweep, monkeypatch):
+    def stopped_once(*_):
+        monkeypatch.setattr(saving, "unpack", unpack)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(saving, "unpack", stopped_once)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(DOCK)
+    assert table(RESULTS, "point_1", "point_2") == PAIRS
+    assert Path("out/tasks/15/stdout").exists()
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
