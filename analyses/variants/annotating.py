@@ -56,12 +56,12 @@ def annotate_shard(
         if finishing.filtering:
             name = gatk.apply_filter(shell, finishing.filtering, name)
         name = _normalise(shell, name, finishing)
-        shell.run(*_filtering(name, finishing), *_consequences(shell, scope, finishing))
-        name = "ours.bcf"
+        pipe = *_filtering(name, finishing), *_consequences(shell, scope, finishing)
+        shell.run(*pipe, into=(name := "ours.bcf"))
         shell.write("shard.bed", bed_text(scope.shard.regions))
         for annotation in finishing.annotations:
             name = _add_known(shell, name, annotation)
-        shell.run(f"bcftools view --no-version -o final.vcf {name}")
+        shell.run(f"bcftools view --no-version {name}", into="final.vcf")
         return shell.done(_tabulate(shell, finishing))
 
 
@@ -92,7 +92,7 @@ def _filtering(calls: str, finishing: Finishing) -> list[str]:
 
 def _consequences(shell: Shell, scope: Scope, finishing: Finishing) -> list[str]:
     """Each variant is judged alone, since the reads do not tell which lie on one haplotype."""
-    writing = "--no-version -Ob -o ours.bcf"
+    writing = "--no-version -Ob"
     if finishing.genes:
         contigs = {region.contig.encode() for region in scope.shard.regions}
         with (
@@ -113,7 +113,8 @@ def _add_known(shell: Shell, calls: str, annotation: Annotation) -> str:
     columns = "=ID,INFO" if annotation.fields else "=ID"
     shell.run(
         f"bcftools annotate --no-version -a {known} -c {columns} -m +{label} -R shard.bed "
-        f"-Ob -o with-{label}.bcf {calls}"
+        f"-Ob {calls}",
+        into=f"with-{label}.bcf",
     )
     return f"with-{label}.bcf"
 

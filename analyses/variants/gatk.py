@@ -116,9 +116,9 @@ def learn_filter(
         for number, (scope, bcf) in enumerate(calls):
             called_regions(shell, scope)
             shell.link(f"{number}.bcf", bcf)
-            shell.run(f"bcftools view -G -T owned.bed -Ob -o sites{number}.bcf {number}.bcf")
+            shell.run(f"bcftools view -G -T owned.bed -Ob {number}.bcf", into=f"sites{number}.bcf")
         shell.write("sites", "".join(f"sites{number}.bcf\n" for number in range(len(calls))))
-        shell.run("bcftools concat -f sites -Oz -o sites.vcf.gz")
+        shell.run("bcftools concat -f sites -Oz", into="sites.vcf.gz")
         shell.run("bcftools index -t sites.vcf.gz")
         known = {each.label.lower(): link_known(shell, each) for each in annotations}
         for mode, resources in _RESOURCES.items():
@@ -137,7 +137,7 @@ def learn_filter(
 
 def apply_filter(shell: Shell, filtering: Filtering, calls: str) -> str:
     """The name of the filtered calls. `owned.bed` must be there."""
-    shell.run(f"bcftools view -Oz -o unfiltered.vcf.gz {calls}")
+    shell.run(f"bcftools view -Oz {calls}", into="unfiltered.vcf.gz")
     shell.run("bcftools index -t unfiltered.vcf.gz")
     calls = "unfiltered.vcf.gz"
     if filtering.models:
@@ -160,7 +160,7 @@ def apply_filter(shell: Shell, filtering: Filtering, calls: str) -> str:
         shell.run(
             f"{_GATK} VariantFiltration -V {mode}.vcf.gz {' '.join(named)} -O hard-{mode}.vcf.gz"
         )
-    shell.run("bcftools concat -a -Ob -o filtered.bcf hard-SNP.vcf.gz hard-INDEL.vcf.gz")
+    shell.run("bcftools concat -a -Ob hard-SNP.vcf.gz hard-INDEL.vcf.gz", into="filtered.bcf")
     return "filtered.bcf"
 
 

@@ -63,7 +63,7 @@ def join_variants(
             "\t".join([*_COLUMNS, *samples]).encode() + b"\n",
         ]
         feed = chain(header, _contents(store, pieces.records))
-        shell.run("bcftools view --no-version -Oz -o variants.vcf.gz", feed=feed)
+        shell.run("bcftools view --no-version -Oz", feed=feed, into="variants.vcf.gz")
         suffix = ".tbi" if fits_old_index(lengths) else ".csi"
         shell.run(f"bcftools index -{suffix[1]} variants.vcf.gz")
         table = save_chunks(

@@ -42,7 +42,8 @@ def prepare_annotation(
         try:
             shell.run(
                 "bcftools norm --no-version -m - -c w --force -f reference.fa -Ou",
-                "bcftools sort -m 100M -T sorting -Oz -o known.vcf.gz",
+                "bcftools sort -m 100M -T sorting -Oz",
+                into="known.vcf.gz",
                 feed=sites.as_text(),
             )
         except ToolError as error:

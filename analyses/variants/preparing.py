@@ -60,7 +60,7 @@ def build_index(context: TaskContext, tools: Toolset, fasta: FileRef, mapper: st
         if mapper == "bwa":
             shell.run("bwa index -p index reference.fa")
         else:  # in one part, however large, or mapping qualities would be wrong
-            shell.run("minimap2 -x sr -t 1 -I 1000G -d index.mmi reference.fa")
+            shell.run("minimap2 -x sr -t 1 -I 1000G -d /dev/stdout reference.fa", into="index.mmi")
         made = sorted(shell.folder.glob("index.*"))
         return shell.done({path.suffix: shell.save(path.name) for path in made})
 

@@ -14,7 +14,7 @@ import subprocess
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Generic, TypeVar
@@ -29,6 +29,8 @@ T_co = TypeVar("T_co", covariant=True)
 
 _POLL_SECONDS = 0.1
 _LOG_TAIL = 1 << 16
+# bcftools and minimap2 end with status 0 after a write has failed, so this writes their files.
+_COPIER = "cat"
 
 
 @dataclass(frozen=True)
@@ -101,8 +103,12 @@ class Shell:
     def until_cancelled(self, things: Iterable[T]) -> Iterator[T]:
         return self._context.until_cancelled(things)
 
-    def run(self, *commands: str, feed: Iterable[bytes] = ()) -> None:
-        with self._pipe(commands, subprocess.PIPE, subprocess.DEVNULL) as processes:
+    def run(self, *commands: str, feed: Iterable[bytes] = (), into: str | None = None) -> None:
+        """`into` names the file for what the last one prints."""
+        with (
+            (self.folder / into).open("wb") if into else nullcontext(subprocess.DEVNULL) as target,
+            self._pipe(commands, subprocess.PIPE, target) as processes,
+        ):
             assert processes[0].stdin
             # If the pipe breaks, the program that left it says why.
             with suppress(BrokenPipeError), processes[0].stdin as stream:
@@ -139,6 +145,7 @@ class Shell:
         self, commands: tuple[str, ...], first_in: int, last_out: int | IO[bytes]
     ) -> Iterator[list[subprocess.Popen[bytes]]]:
         self._commands[" | ".join(commands)] = None
+        commands += () if isinstance(last_out, int) else (_COPIER,)
         number = next(self._pipe_numbers)  # one pipe may feed another
         logs = [self.folder / f"{number}.{place}.log" for place in range(len(commands))]
         processes: list[subprocess.Popen[bytes]] = []
@@ -200,7 +207,8 @@ class Shell:
         self._context.stop_if_cancelled()
         if not (failed := [place for place, status in enumerate(statuses) if status]):
             return
-        if any(os.strerror(errno.ENOSPC) in self.log(place) for place in failed):
+        not_copied = commands[-1] == _COPIER and statuses[-1] > 0  # its log has no room either
+        if not_copied or any(os.strerror(errno.ENOSPC) in self.log(place) for place in failed):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         place = min(failed, key=lambda place: statuses[place] == -signal.SIGPIPE)
         name = " ".join(word for word in commands[place].split()[:2] if word.isalnum())

@@ -47,7 +47,10 @@ def trimmed(
         with shell.reading(_fastp(tools, recipe, names) + adapter_flag) as stream:
             while block := stream.read(CHUNK_BYTES):
                 yield block
-        quality = parse_fastp(report := shell.read("fastp.json"))
+        try:
+            quality = parse_fastp(report := shell.read("fastp.json"))
+        except ValueError:
+            raise ToolError("fastp's report is cut short, most likely by a full disk") from None
         if quality.reads != (given := sum(portion.lines for portion in portions) // 4):
             raise ToolError(f"fastp read only {quality.reads:,} of {given:,} reads", shell.log(0))
         on_quality(quality)
