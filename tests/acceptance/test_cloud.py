@@ -17,7 +17,8 @@ def test_overflow_bursts_shares_the_job_with_a_board_and_ends(tmp_path):
         job = CloudJobs.burst(lab, {}, parts=200, seconds=0.1, trace="")
         assert lab.result(job) == quiet_result(parts=200)
         assert lab.lines(job, "which is over the threshold of 5 min")
-        assert lab.client.job(job.id).usage.boards == ["board", *lab.clouds["azure"].launches]
+        # A first machine gives way to a larger one if it was rented before any task had ended.
+        assert lab.client.job(job.id).usage.boards == ["board", lab.clouds["azure"].launches[-1]]
         lab.wait_until_empty()
 
 

@@ -233,7 +233,7 @@ class Cloud(Fake):
         "POST", f"{ZONE}/instances", *(f"compute.{n}" for n in _TO_LAUNCH.split()), does="launch"
     )
     def insert_instance(self, request, zone):
-        body, token = request.json, request.args.get("requestId") or str(self.number())
+        body, token = request.json, f"operation-{request.args.get('requestId') or self.number()}"
         if token in self.operations:
             return self.operations[token] | {"status": "DONE"}
         name, terms, kind = body["name"], body["scheduling"], body["machineType"].split("/")[-1]
