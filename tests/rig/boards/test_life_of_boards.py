@@ -78,7 +78,7 @@ def test_boards_that_share_a_name_are_all_found(farm):
         for board in (farm.one, farm.two):
             with board.machine.network():
                 stack.enter_context(announce_pages(board.address, "orin", 80, secure=False))
-        eventually(lambda: {farm.one.address, farm.two.address} < hosts())
+        eventually(lambda: {farm.one.address, farm.two.address} == hosts())
 
 
 def test_no_password_goes_to_a_host_key_that_was_not_confirmed(farm):
