@@ -79,7 +79,7 @@ lint: env
 	.venv/bin/lint-imports --no-cache
 
 bench: .venv/.built
-	@$(APT_INSTALL) dwgsim time $(VARIANT_TOOLS)
+	@$(APT_INSTALL) dwgsim $(VARIANT_TOOLS)
 	@$(APT_INSTALL) clustalw ncbi-blast+ diamond-aligner jellyfish mmseqs2
 	@$(APT_INSTALL) bubblewrap uidmap
 	@$(APT_INSTALL) clustalo kalign mafft

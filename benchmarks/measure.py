@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,15 @@ HELIXBOX = Path(sys.executable).with_name("helixbox")
 
 Command = Sequence[str | Path]
 
+# A child inherits its parent's peak of memory, so a small process starts and times the command.
+_STARTER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:], stdout=subprocess.DEVNULL)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
 
 @dataclass(frozen=True, order=True)
 class Run:
@@ -21,12 +29,12 @@ class Run:
 
 
 def run_once(command: Command, environment: Mapping[str, str] | None = None) -> Run:
-    """GNU time starts it, since a child of this process would inherit its peak of memory."""
-    with tempfile.NamedTemporaryFile() as peak:
-        timed = ["time", "--format=%M", f"--output={peak.name}", *command]
-        variables, start = {**os.environ, **(environment or {})}, time.perf_counter()
-        subprocess.run(timed, stdout=subprocess.DEVNULL, env=variables, check=True)
-        return Run(time.perf_counter() - start, int(peak.read()) / 1000)
+    words = [sys.executable, "-IS", "-c", _STARTER, *command]
+    told = subprocess.run(words, stdout=subprocess.PIPE, env={**os.environ, **(environment or {})})
+    if told.returncode:
+        raise subprocess.CalledProcessError(told.returncode, command)
+    seconds, kilobytes = told.stdout.split()
+    return Run(float(seconds), int(kilobytes) / 1000)
 
 
 def timed(call: Callable[..., object], *arguments: object) -> Run:
