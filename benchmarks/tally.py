@@ -3,8 +3,6 @@
 import csv
 import math
 import statistics
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +11,7 @@ import pysam
 
 from benchmarks.alignment import REPEATS, Bench
 from benchmarks.mapped_reads import Genome, write_reads
-from benchmarks.measure import HELIXBOX, Command, Report, Run, against_bar, medians, run_once
+from benchmarks.measure import HELIXBOX, Command, Report, Run, against_bar, medians, run_once, timed
 from benchmarks.pileup import pileup_cells, tally_cells
 from helixbox.analyses.tally import Tally, build
 
@@ -24,7 +22,7 @@ def tally_build(bench: Bench) -> None:
     reads = write_reads(bam, genome, 30)
 
     def in_python(threads: int) -> Run:
-        return Run(_milliseconds(partial(build, bam, reference, tally, threads=threads)) / 1000, 0)
+        return timed(partial(build, bam, reference, tally, threads=threads))
 
     peer, *ours = medians(
         REPEATS,
@@ -91,7 +89,7 @@ def tally_cohort(bench: Bench) -> None:
         *("Reader", "Median of 40 windows", "Bar", "Slowest"),
     )
     for name, read in (("Tally.read", _read_with_api), ("plain h5py", _read_with_h5py)):
-        times = [_milliseconds(partial(read, tally, start)) for start in range(50, 19_900, 500)]
+        times = [1000 * timed(read, tally, start).seconds for start in range(50, 19_900, 500)]
         median = statistics.median(times)
         report.row(name, f"{median:.1f}", against_bar(median, under=50), f"{max(times):.1f}")
 
@@ -181,12 +179,6 @@ def _against_rhdf5(theirs: Path, ours: Path) -> dict[str, bool]:
 
 def _build(reference: Path, tally: Path, *more: str | Path) -> Command:
     return [HELIXBOX, "tally", "build", "--quiet", "--reference", reference, "-o", tally, *more]
-
-
-def _milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return 1000 * (time.perf_counter() - start)
 
 
 def _read_with_api(path: Path, start: int) -> None:
